@@ -9,12 +9,12 @@ GOLANGCI_LINT  ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 
 LIBRARY := ./backoff ./conditions ./finalizer ./ownership ./predicates ./reconcile
 # Suites that build on the library. -short leaves out the slowest tests of these, and nothing of the library.
-ON_TOP  := ./reconcile/reconciletest ./internal/faults ./internal/floor
+ON_TOP  := ./reconcile/reconciletest ./internal/test/faults ./internal/test/floor
 
 ALL_MODULES := $(patsubst %/go.mod,%,$(shell find . \( -name bin -o -name testdata -o -name .git \) -prune -o -name go.mod -print | sort))
 # Flux's libraries need the newest controller-runtime, and hack/kube would compile all of Kubernetes: of that, only the
 # formatting and go.mod are checked.
-FLOOR_MODULES  := $(filter-out ./internal/bench ./hack/kube,$(ALL_MODULES))
+FLOOR_MODULES  := $(filter-out ./internal/test/bench ./hack/kube,$(ALL_MODULES))
 NEWEST_MODULES := $(filter-out ./reconcile/reconcilelint ./hack/kube,$(ALL_MODULES))
 
 # Most of a first run goes into compiling the dependencies, so the checks share two compilations: FLOOR, with the race
@@ -49,7 +49,7 @@ demo-programs: RACE =
 demo-programs: programs
 	@echo "Building the operator and the demo"
 	@$(FLOOR) hack/go-build.sh -o bin/locust-operator ./examples/locust
-	@$(FLOOR) hack/go-build.sh -o bin/demo ./internal/demo
+	@$(FLOOR) hack/go-build.sh -o bin/demo ./hack/demo
 
 programs: ## Install etcd, the Kubernetes servers, kubectl and Locust in bin/programs
 	@hack/install-programs.sh
@@ -59,8 +59,8 @@ test: programs bin/newest.work ## Run every test on a real control plane, most w
 	@echo "Compiling and testing. The first time, nothing is printed for a few minutes."
 	$(call each,$(FLOOR_MODULES),$(ASSETS) $(FLOOR) $(GO_TEST) $(TESTFLAGS) ./...)
 	@echo "test: the benchmark and the heap, without the race detector"
-	@$(ASSETS) $(NEWEST) $(GO_TEST) $(TESTFLAGS) ./internal/bench/...
-	@$(ASSETS) $(NEWEST) $(GO_TEST) -run=TestHeap $(TESTFLAGS) ./internal/faults
+	@$(ASSETS) $(NEWEST) $(GO_TEST) $(TESTFLAGS) ./internal/test/bench/...
+	@$(ASSETS) $(NEWEST) $(GO_TEST) -run=TestHeap $(TESTFLAGS) ./internal/test/faults
 
 test-newest: programs bin/newest.work ## Test the library on the newest controller-runtime, with read-your-writes off and on
 	@$(NEWEST) go list -m sigs.k8s.io/controller-runtime
@@ -83,7 +83,7 @@ bin/newest.work: $(NEWEST_MODULES:%=%/go.mod) Makefile
 
 .PHONY: generate verify
 generate: $(CONTROLLER_GEN) ## Regenerate CRDs, RBAC and deep-copy code
-	$(CONTROLLER_GEN) object crd paths=./internal/testapi/... output:crd:dir=internal/testapi/crd
+	$(CONTROLLER_GEN) object crd paths=./internal/test/testapi/... output:crd:dir=internal/test/testapi/crd
 	$(CONTROLLER_GEN) $(call generators,locust) crd:allowDangerousTypes=true,generateEmbeddedObjectMeta=true
 	$(CONTROLLER_GEN) $(call generators,cfp) crd
 
@@ -91,7 +91,7 @@ generators = paths=./examples/$(1)/... object rbac:roleName=$(1)-operator \
 	output:crd:dir=examples/$(1)/config/crd/bases output:rbac:dir=examples/$(1)/config/rbac
 
 verify: ## Check that generated files and every go.mod are current
-	@hack/verify-generated.sh examples internal/testapi
+	@hack/verify-generated.sh examples internal/test/testapi
 	$(call each,$(ALL_MODULES),go mod tidy -diff)
 
 .PHONY: lint golangci-lint vet reconcilelint
@@ -129,8 +129,8 @@ bin/promtool/promtool:
 
 .PHONY: bench
 bench: programs ## Compare requests, CPU and memory with four other ways to write an operator; BENCHFLAGS=-h lists options
-	cd internal/bench && $(ASSETS) go run . $(BENCHFLAGS)
-	$(if $(BENCHFLAGS),,cd internal/bench && $(ASSETS) go test -run='^$$' -bench=. -benchtime=5x)
+	cd internal/test/bench && $(ASSETS) go run . $(BENCHFLAGS)
+	$(if $(BENCHFLAGS),,cd internal/test/bench && $(ASSETS) go test -run='^$$' -bench=. -benchtime=5x)
 
 KUBEBUILDER ?= bin/kubebuilder-v4.16.0/kubebuilder
 APIDIFF     ?= bin/apidiff-v0.0.0-20260410095643-746e56fc9e2f/apidiff

@@ -8,7 +8,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
-	v1 "github.com/reconcilekit/reconcilekit/internal/testapi"
+	v1 "github.com/reconcilekit/reconcilekit/internal/test/testapi"
 )
 
 func ExamplePatchStatus() {

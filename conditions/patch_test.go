@@ -15,9 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
-	"github.com/reconcilekit/reconcilekit/internal/fixture"
-	"github.com/reconcilekit/reconcilekit/internal/testapi"
-	"github.com/reconcilekit/reconcilekit/internal/testcluster"
+	"github.com/reconcilekit/reconcilekit/internal/test/fixture"
+	"github.com/reconcilekit/reconcilekit/internal/test/testapi"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 // save edits app's status and saves it.

@@ -20,9 +20,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/reconcilekit/reconcilekit/finalizer"
-	"github.com/reconcilekit/reconcilekit/internal/fixture"
-	"github.com/reconcilekit/reconcilekit/internal/testapi"
-	"github.com/reconcilekit/reconcilekit/internal/testcluster"
+	"github.com/reconcilekit/reconcilekit/internal/test/fixture"
+	"github.com/reconcilekit/reconcilekit/internal/test/testapi"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 const ours, theirs = "example.com/ours", "example.com/theirs"

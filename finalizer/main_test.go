@@ -3,8 +3,8 @@ package finalizer_test
 import (
 	"testing"
 
-	"github.com/reconcilekit/reconcilekit/internal/testapi"
-	"github.com/reconcilekit/reconcilekit/internal/testcluster"
+	"github.com/reconcilekit/reconcilekit/internal/test/testapi"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 var cluster = testcluster.Shared{Options: testcluster.Options{CRDs: testapi.CRDs()}}

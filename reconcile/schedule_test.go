@@ -21,7 +21,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/backoff"
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/finalizer"
-	"github.com/reconcilekit/reconcilekit/internal/testapi"
+	"github.com/reconcilekit/reconcilekit/internal/test/testapi"
 	"github.com/reconcilekit/reconcilekit/reconcile"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	cfpv1 "github.com/reconcilekit/reconcilekit/examples/cfp/api/v1"
-	"github.com/reconcilekit/reconcilekit/internal/testcluster"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 var cluster testcluster.Shared

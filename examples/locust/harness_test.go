@@ -35,9 +35,9 @@ import (
 	v1 "github.com/reconcilekit/reconcilekit/examples/locust/api/v1"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
-	"github.com/reconcilekit/reconcilekit/internal/kubelet"
-	"github.com/reconcilekit/reconcilekit/internal/process"
-	"github.com/reconcilekit/reconcilekit/internal/testcluster"
+	"github.com/reconcilekit/reconcilekit/internal/test/kubelet"
+	"github.com/reconcilekit/reconcilekit/internal/test/process"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 const (

@@ -26,7 +26,7 @@ import (
 
 	v1 "github.com/reconcilekit/reconcilekit/examples/locust/api/v1"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
-	"github.com/reconcilekit/reconcilekit/internal/testcluster"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 // The tests that change the CRD are not parallel, so they end before any load test starts.

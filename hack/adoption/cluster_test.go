@@ -17,7 +17,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
-	"github.com/reconcilekit/reconcilekit/internal/testcluster"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 // The operators' users, each bound to the role of that name.

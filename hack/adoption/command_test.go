@@ -10,7 +10,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/reconcilekit/reconcilekit/internal/process"
+	"github.com/reconcilekit/reconcilekit/internal/test/process"
 )
 
 func command(dir string, env []string, name string, args ...string) *exec.Cmd {

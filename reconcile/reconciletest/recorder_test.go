@@ -15,8 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/reconcilekit/reconcilekit/internal/testapi"
-	"github.com/reconcilekit/reconcilekit/internal/testcluster"
+	"github.com/reconcilekit/reconcilekit/internal/test/testapi"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 	"github.com/reconcilekit/reconcilekit/reconcile/reconciletest"
 )
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/examples/cfp/internal/cfpapi"
-	"github.com/reconcilekit/reconcilekit/internal/testcluster"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 	"github.com/reconcilekit/reconcilekit/reconcile"
 	"github.com/reconcilekit/reconcilekit/reconcile/reconciletest"
 )

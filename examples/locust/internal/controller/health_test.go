@@ -11,7 +11,7 @@ import (
 
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
-	"github.com/reconcilekit/reconcilekit/internal/testcluster"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 func TestPodThatFoundANodeIsNoLongerBlamedOnScheduling(t *testing.T) {

@@ -34,7 +34,7 @@ import (
 	v1 "github.com/reconcilekit/reconcilekit/examples/locust/api/v1"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
-	"github.com/reconcilekit/reconcilekit/internal/testcluster"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 // This cluster must never get a Job controller or a kubelet: real manifests name outside hosts.
