@@ -33,6 +33,20 @@ func ExampleClassify() {
 	// 10s <nil>
 }
 
+// Each component of an object can have a condition of its own.
+func ExampleOutcome_Condition() {
+	app := &v1.App{}
+	conditions.Set(app, reconcile.Classify(nil).Condition("Database"))
+	conditions.Set(app, reconcile.Classify(reconcile.Wait("Rollout", "1 of 3 replicas is ready")).Condition("Frontend"))
+
+	for _, c := range app.Status.Conditions {
+		fmt.Printf("%s %s %s %q\n", c.Type, c.Status, c.Reason, c.Message)
+	}
+	// Output:
+	// Database True Succeeded ""
+	// Frontend False Rollout "1 of 3 replicas is ready"
+}
+
 // A Loop can be called from a test, with no manager.
 func ExampleLoop_Reconcile() {
 	ctx := context.Background()

@@ -83,6 +83,14 @@ func (o Outcome) complete() Outcome {
 // failed reports whether o counts as an error.
 func (o Outcome) failed() bool { return o.Class != ClassDone && o.Class != ClassWait && !o.Quiet }
 
+// Condition returns a condition of type typ for one component of an object, to pass to conditions.Set; it
+// sends and mutates nothing. It is True if o is Done, and otherwise False, with o's reason and message fitted
+// to what the API server accepts. A quiet Retry is False too: check Quiet to keep a conflict from showing.
+func (o Outcome) Condition(typ string) metav1.Condition {
+	o = o.complete()
+	return outcome.Class(o.Class).Condition(typ, o.Reason, o.Message)
+}
+
 // Mark sets, in memory, the summaryType condition (unless it is ""), Reconciling, Stalled and
 // status.observedGeneration. A quiet Retry changes nothing. It panics on an object that conditions.Check
 // rejects. Save the result with conditions.PatchStatus.
@@ -90,29 +98,28 @@ func (o Outcome) Mark(obj client.Object, summaryType string) {
 	if o = o.complete(); o.Quiet {
 		return
 	}
-	set := func(typ string, s metav1.ConditionStatus) bool {
-		return conditions.Set(obj, metav1.Condition{Type: typ, Status: s, Reason: o.Reason, Message: o.Message})
+	summaryUnchanged := false
+	if summaryType != "" {
+		summaryUnchanged = !conditions.Set(obj, o.Condition(summaryType))
 	}
-	markedBefore := false
-	if summaryType != "" && o.Class == ClassDone {
-		markedBefore = !set(summaryType, metav1.ConditionTrue)
-	} else if summaryType != "" {
-		markedBefore = !set(summaryType, metav1.ConditionFalse)
-	}
-	only := func(typ string, present bool) {
-		if present {
-			set(typ, metav1.ConditionTrue)
-		} else {
-			conditions.Delete(obj, typ)
-		}
-	}
-	only(conditions.Reconciling, o.Class == ClassWait || o.Class == ClassRetry)
-	only(conditions.Stalled, o.Class == ClassBlocked || o.Class == ClassTerminal)
-	// If an earlier Mark was stored without it, the schema has no such field: setting it again would
-	// cost a write on every pass.
-	if !markedBefore || status.ObservedGeneration(obj) != 0 || !status.ConditionIsAsRead(obj, summaryType) {
+	o.markAbnormal(obj, conditions.Reconciling, o.Class == ClassWait || o.Class == ClassRetry)
+	o.markAbnormal(obj, conditions.Stalled, o.Class == ClassBlocked || o.Class == ClassTerminal)
+
+	// If an earlier Mark was stored without observedGeneration, the schema has no such field: setting it
+	// again would cost a write on every pass.
+	schemaLacksField := summaryUnchanged && status.ObservedGeneration(obj) == 0 && status.ConditionIsAsRead(obj, summaryType)
+	if !schemaLacksField {
 		status.Observe(obj)
 	}
+}
+
+// markAbnormal keeps a condition that, as kstatus expects, is either True or absent.
+func (o Outcome) markAbnormal(obj client.Object, typ string, holds bool) {
+	if !holds {
+		conditions.Delete(obj, typ)
+		return
+	}
+	conditions.Set(obj, metav1.Condition{Type: typ, Status: metav1.ConditionTrue, Reason: o.Reason, Message: o.Message})
 }
 
 // quietBackoff lets the cache catch up with the write that won a conflict.
