@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
-	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/runtime"
 )
@@ -36,35 +34,21 @@ func contentWithin(x, y map[string]any) bool {
 }
 
 func sameFields(a, b reflect.Value) bool {
-	for _, index := range contentFields(a.Type()) {
-		if !sameValue(a.FieldByIndex(index).Addr().Interface(), b.FieldByIndex(index).Addr().Interface()) {
+	for _, f := range Of(a.Type()) {
+		if isContent(f.Name) && !sameValue(address(a, f), address(b, f)) {
 			return false
 		}
 	}
 	return true
 }
 
-// contentIndexes spares every pass the parsing of struct tags.
-var contentIndexes sync.Map // reflect.Type to [][]int
-
-// contentFields returns the indexes of t's content fields, those of inline structs included.
-func contentFields(t reflect.Type) (indexes [][]int) {
-	if known, ok := contentIndexes.Load(t); ok {
-		return known.([][]int)
+// address returns a pointer to v's field, which spares a copy, or nil if an inline pointer on the way is nil.
+func address(v reflect.Value, f Field) any {
+	field, err := v.FieldByIndexErr(f.Index)
+	if err != nil {
+		return nil
 	}
-	for i := range t.NumField() {
-		f := t.Field(i)
-		switch name := Name(f); {
-		case f.Anonymous && name == "" && f.Type.Kind() == reflect.Struct:
-			for _, inner := range contentFields(f.Type) {
-				indexes = append(indexes, slices.Concat(f.Index, inner))
-			}
-		case f.IsExported() && name != "-" && isContent(name):
-			indexes = append(indexes, f.Index)
-		}
-	}
-	contentIndexes.Store(t, indexes)
-	return indexes
+	return field.Addr().Interface()
 }
 
 // sameValue lets JSON have the last word: equal values can differ in memory, as a Quantity does
