@@ -108,17 +108,24 @@ func expand(s string, env map[string]string) string {
 	})
 }
 
-// processEnvironment is env in the form of exec.Cmd, where the last entry of a name wins.
-func (c *container) processEnvironment(env map[string]string) []string {
+func expandAll(words []string, env map[string]string) (expanded []string) {
+	for _, word := range words {
+		expanded = append(expanded, expand(word, env))
+	}
+	return expanded
+}
+
+// processEnvironment is c.env in the form of exec.Cmd, where the last entry of a name wins.
+func (c *container) processEnvironment() []string {
 	list := []string{
 		// Version managers and "pip install --user" need these two to find Python and Locust.
-		"PATH=" + os.Getenv("PATH"),
+		"PATH=" + c.programs() + ":" + os.Getenv("PATH"),
 		"HOME=" + os.Getenv("HOME"),
 		"HOSTNAME=" + c.pod.Name,
 		"TMPDIR=" + c.hostPath("/tmp"),
 		"PYTHONUNBUFFERED=1", // as in Locust's image
 	}
-	for name, value := range env {
+	for name, value := range c.env {
 		list = append(list, name+"="+c.mapPaths(value))
 	}
 	return append(list, "LOCUST_MASTER_BIND_HOST="+c.ip, "LOCUST_WEB_HOST="+c.ip)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
@@ -24,7 +25,9 @@ import (
 
 // Options configure a Kubelet.
 type Options struct {
-	// Locust is the program that stands for every image's entrypoint. Required.
+	// Images are the images that the node has, by the name that a Pod gives.
+	Images map[string]Image
+	// Locust, if set, is the program for LocustImage, which stands for every other image.
 	Locust string
 	// Dir is the scratch folder for volumes and logs. The caller removes it. Required.
 	Dir string
@@ -32,6 +35,8 @@ type Options struct {
 	Namespaces []string
 	// Pull says whether an image can be pulled, and is asked again until it can. Nil means that all can.
 	Pull func(image string) error
+	// SandboxStop is how long a Pod stays Running after its container has ended. Nil means a second for all.
+	SandboxStop func(*corev1.Pod) time.Duration
 	// Log receives failed requests, all of which are retried.
 	Log logr.Logger
 }
@@ -50,7 +55,7 @@ type Kubelet struct {
 
 // Start creates a Node and runs Pods on it until Stop. ctx bounds only the start.
 func Start(ctx context.Context, cfg *rest.Config, opts Options) (*Kubelet, error) {
-	if err := opts.resolvePaths(); err != nil {
+	if err := opts.complete(); err != nil {
 		return nil, err
 	}
 	cfg = rest.CopyConfig(cfg)
@@ -75,21 +80,25 @@ func Start(ctx context.Context, cfg *rest.Config, opts Options) (*Kubelet, error
 	}
 	for _, namespace := range namespaces {
 		k.running.Go(func() { k.watch(ctx, namespace) })
+		k.running.Go(func() { k.provision(ctx, namespace) })
 	}
 	return k, nil
 }
 
-// resolvePaths makes both paths absolute, since each process starts in a folder of its own.
-func (o *Options) resolvePaths() (err error) {
-	if o.Locust == "" || o.Dir == "" {
-		return errors.New("the options Locust and Dir are required")
+// complete checks the options and fills in defaults.
+func (o *Options) complete() (err error) {
+	if o.Dir == "" {
+		return errors.New("the option Dir is required")
 	}
-	if o.Locust, err = exec.LookPath(o.Locust); err != nil {
-		return err
+	if o.Locust != "" {
+		if _, err := exec.LookPath(o.Locust); err != nil {
+			return err
+		}
 	}
-	if o.Locust, err = filepath.Abs(o.Locust); err != nil {
-		return err
+	if o.SandboxStop == nil {
+		o.SandboxStop = func(*corev1.Pod) time.Duration { return time.Second }
 	}
+	// Each process starts in a folder of its own.
 	if o.Dir, err = filepath.Abs(o.Dir); err != nil {
 		return err
 	}
@@ -97,6 +106,22 @@ func (o *Options) resolvePaths() (err error) {
 		return fmt.Errorf("the scratch folder %q has a comma or a colon, which would split lists of paths", o.Dir)
 	}
 	return nil
+}
+
+// pull returns the image of that name.
+func (o *Options) pull(name string) (Image, error) {
+	if o.Pull != nil {
+		if err := o.Pull(name); err != nil {
+			return Image{}, err
+		}
+	}
+	if image, ok := o.Images[name]; ok {
+		return image, nil
+	}
+	if o.Locust == "" {
+		return Image{}, fmt.Errorf("%s: not found", name)
+	}
+	return LocustImage(o.Locust), nil
 }
 
 // Stop kills every process, waits for them, and deletes the Node. It leaves the Pods' status as it was.
@@ -112,13 +137,26 @@ func (k *Kubelet) Stop() {
 // NodeName is the name of the Node whose labels a Pod's nodeSelector must match.
 func (k *Kubelet) NodeName() string { return k.node }
 
-// Signal sends sig to the Pod's process. It is an error if that is not running.
+// Signal sends sig to the Pod's first process, which may ignore it as PID 1. It is an error if that is not running.
 func (k *Kubelet) Signal(pod types.NamespacedName, sig syscall.Signal) error {
 	p, err := k.processOf(pod)
 	if err != nil {
 		return err
 	}
 	return p.signal(sig)
+}
+
+// Evict stops a Pod as a kubelet does when its node runs short of memory: the Pod fails, and is not deleted.
+func (k *Kubelet) Evict(pod types.NamespacedName) error {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	w := k.workers[pod]
+	if w == nil {
+		return fmt.Errorf("there is no Pod %s", pod)
+	}
+	w.evicted.Store(true)
+	w.poke()
+	return nil
 }
 
 // Log returns what the Pod's process has written so far, also after the Pod was deleted.
@@ -137,6 +175,12 @@ func (k *Kubelet) processOf(pod types.NamespacedName) (*process, error) {
 		return w.process.Load(), nil
 	}
 	return nil, fmt.Errorf("no process was started for Pod %s", pod)
+}
+
+func (k *Kubelet) logRetry(ctx context.Context, err error, obj metav1.Object) {
+	if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
+		k.opts.Log.Error(err, "A request will be retried", "namespace", obj.GetNamespace(), "name", obj.GetName())
+	}
 }
 
 func (k *Kubelet) watch(ctx context.Context, namespace string) {

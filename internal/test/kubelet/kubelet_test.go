@@ -231,14 +231,13 @@ func TestNoProcessOutlivesAForcedDeletionOrStop(t *testing.T) {
 
 func TestWhatCannotBeRunFailsWithTheCause(t *testing.T) {
 	n := startNode(t, kubelet.Options{})
-	claim, missing := script("true"), newPod()
-	mount(claim, corev1.VolumeMount{Name: "data", MountPath: "/data"},
-		corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: "data"}})
+	onHost, missing := script("true"), newPod()
+	mount(onHost, corev1.VolumeMount{Name: "data", MountPath: "/data"}, corev1.VolumeSource{HostPath: &corev1.HostPathVolumeSource{Path: "/data"}})
 	missing.Spec.Containers[0].Command = []string{"no-such-program"}
-	n.create(claim, missing)
+	n.create(onHost, missing)
 
-	n.awaitEnd(claim, corev1.PodFailed)
-	assert.Contains(t, claim.Status.Message, `volume "data"`)
+	n.awaitEnd(onHost, corev1.PodFailed)
+	assert.Contains(t, onHost.Status.Message, `volume "data"`)
 	assert.Contains(t, n.awaitEnd(missing, corev1.PodFailed).Message, "no-such-program")
 }
 
@@ -272,7 +271,7 @@ class Visitor(HttpUser):
 		Spec:       corev1.ServiceSpec{Selector: master.Labels, Ports: []corev1.ServicePort{{Port: 5557}}},
 	})
 	n.awaitLog(other, "Starting web interface")
-	n.awaitWaiting(worker, "ContainerCreating", `resolving master: service "master" selects no running Pod`)
+	n.awaitWaiting(worker, "ContainerCreating", `resolving master: service "master" selects no such Pod that is ready`)
 
 	n.create(master)
 	n.eventually(func(c *assert.CollectT) { assert.Positive(c, requests.Load()) })

@@ -34,6 +34,9 @@ func startNode(t *testing.T, opts kubelet.Options) *node {
 	require.NoError(t, err)
 	namespace := testcluster.Namespace(t, c)
 	opts.Locust, opts.Dir, opts.Namespaces = cmp.Or(opts.Locust, "sh"), t.TempDir(), []string{namespace}
+	if opts.SandboxStop == nil {
+		opts.SandboxStop = func(*corev1.Pod) time.Duration { return 0 }
+	}
 	k, err := kubelet.Start(t.Context(), cfg, opts)
 	require.NoError(t, err)
 	t.Cleanup(k.Stop)

@@ -1,16 +1,21 @@
 package kubelet
 
 import (
-	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 
 	osprocess "github.com/reconcilekit/reconcilekit/internal/test/process"
 )
@@ -22,31 +27,40 @@ const maxMessageBytes, maxLogBytes, maxLogLines = 4096, 2048, 80
 type process struct {
 	container *container
 	child     *osprocess.Process
+	pid       int
 	startedAt metav1.Time
+	ready     atomic.Bool // by its probe
 	done      chan struct{}
-	result    corev1.ContainerStateTerminated // set before done is closed
+	// These are set before done is closed.
+	result  corev1.ContainerStateTerminated
+	endedAt time.Time
 }
 
-// startProcess calls onExit when the process has ended. One that cannot start ends at once, as under containerd.
-func startProcess(c *container, argv []string, env map[string]string, onExit func()) *process {
+// startProcess calls onChange when the process has ended, or its readiness has changed. One that cannot start ends at
+// once, as under containerd.
+func startProcess(c *container, argv []string, onChange func()) *process {
 	p := &process{container: c, startedAt: metav1.Now().Rfc3339Copy(), done: make(chan struct{})}
 	finish := func(result corev1.ContainerStateTerminated) {
 		result.StartedAt, result.FinishedAt = p.startedAt, metav1.Now().Rfc3339Copy()
-		p.result = result
+		p.result, p.endedAt = result, time.Now()
 		close(p.done)
-		onExit()
+		onChange()
 	}
-	cmd := exec.Command(argv[0], argv[1:]...)
-	cmd.Env = c.processEnvironment(env)
-	cmd.Dir = c.hostPath(cmp.Or(c.spec.WorkingDir, "/home/locust"))
+	cmd := c.command(argv)
 	if err := p.start(cmd); err != nil {
 		finish(corev1.ContainerStateTerminated{ExitCode: 128, Reason: "StartError", Message: err.Error()})
 		return p
 	}
+	p.pid = cmd.Process.Pid
+	if probe := c.spec.ReadinessProbe; probe != nil {
+		go p.followReadiness(probe, onChange)
+	} else {
+		p.ready.Store(true)
+	}
 	go func() {
 		<-p.child.Done()
 		// A container ends with its first process, so what that started goes too.
-		_ = syscall.Kill(-cmd.Process.Pid, syscall.SIGKILL)
+		_ = syscall.Kill(-p.pid, syscall.SIGKILL)
 		finish(p.resultOf(cmd.ProcessState))
 	}()
 	return p
@@ -55,6 +69,7 @@ func startProcess(c *container, argv []string, env map[string]string, onExit fun
 func (p *process) start(cmd *exec.Cmd) error {
 	c := p.container
 	err := errors.Join(
+		c.image.install(c.programs(), c.ip),
 		os.MkdirAll(cmd.Dir, 0o700),
 		os.MkdirAll(c.hostPath("/tmp"), 0o700),
 		writeFile(c.hostPath(c.spec.TerminationMessagePath), nil),
@@ -122,8 +137,28 @@ func (p *process) signal(sig syscall.Signal) error {
 	if !p.alive() {
 		return os.ErrProcessDone
 	}
-	p.child.Signal(sig)
-	return nil
+	isPID1 := !ptr.Deref(p.container.pod.Spec.ShareProcessNamespace, false)
+	if isPID1 && !p.reachesPID1(sig) {
+		return nil
+	}
+	return syscall.Kill(p.pid, sig)
+}
+
+var awaitedSignals = regexp.MustCompile(`(?m)^Sig(?:Cgt|Blk):\s*(\w+)`)
+
+// reachesPID1 reports whether the kernel would deliver sig if the process were the first of a PID namespace: only if it
+// catches or blocks sig, or none can. Without /proc every signal is delivered.
+func (p *process) reachesPID1(sig syscall.Signal) bool {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid))
+	if err != nil || sig == syscall.SIGKILL || sig == syscall.SIGSTOP || sig == syscall.SIGCONT {
+		return true
+	}
+	for _, match := range awaitedSignals.FindAllSubmatch(status, -1) {
+		if mask, _ := strconv.ParseUint(string(match[1]), 16, 64); mask&(1<<(sig-1)) != 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // kill returns when the process has ended.

@@ -2,6 +2,7 @@ package kubelet
 
 import (
 	"slices"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -15,41 +16,73 @@ func (w *worker) status(pod *corev1.Pod) corev1.PodStatus {
 	status.HostIP, status.HostIPs = sharedAddress, []corev1.HostIP{{IP: sharedAddress}}
 	status.PodIP, status.PodIPs = w.address.ip, []corev1.PodIP{{IP: w.address.ip}}
 
-	var state corev1.ContainerState
-	switch p := w.process.Load(); {
-	case p != nil:
-		state = p.state()
-	case w.reason != "" || pod.DeletionTimestamp != nil:
-		// This is what a kubelet reports of a container that it never started.
-		state.Terminated = &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "ContainerStatusUnknown"}
+	container := w.containerStatus(pod)
+	end := container.State.Terminated
+	switch {
+	case end != nil && w.sandboxStopped(pod):
+		status.Phase, status.Reason, status.Message = corev1.PodFailed, w.reason, w.message
+		if end.ExitCode == 0 && w.reason == "" {
+			status.Phase = corev1.PodSucceeded
+		}
+	case w.process.Load() == nil:
+		status.Phase = corev1.PodPending
 	default:
-		state.Waiting = ptr.To(w.waiting)
+		status.Phase = corev1.PodRunning
+	}
+	if status.Reason == reasonEvicted {
+		setCondition(&status, corev1.DisruptionTarget, true, corev1.PodReasonTerminationByKubelet, w.message)
 	}
 
-	running, notReady := state.Running != nil, "ContainersNotReady"
+	var notReady string
 	switch {
-	case state.Waiting != nil:
-		status.Phase = corev1.PodPending
-	case running:
-		status.Phase, notReady = corev1.PodRunning, ""
-	case state.Terminated.ExitCode == 0 && w.reason == "":
-		status.Phase, notReady = corev1.PodSucceeded, "PodCompleted"
-	default:
-		status.Phase, notReady = corev1.PodFailed, "PodFailed"
-		status.Reason, status.Message = w.reason, w.message
+	case status.Phase == corev1.PodSucceeded:
+		notReady = "PodCompleted"
+	case status.Phase == corev1.PodFailed:
+		notReady = "PodFailed"
+	case !container.Ready:
+		notReady = "ContainersNotReady"
 	}
 	setCondition(&status, corev1.PodScheduled, true, "", "")
 	setCondition(&status, corev1.PodInitialized, true, "", "")
-	setCondition(&status, corev1.ContainersReady, running, notReady, "")
-	setCondition(&status, corev1.PodReady, running, notReady, "")
+	setCondition(&status, corev1.ContainersReady, container.Ready, notReady, "")
+	setCondition(&status, corev1.PodReady, container.Ready, notReady, "")
 
 	status.ContainerStatuses = nil
 	for _, c := range pod.Spec.Containers {
-		status.ContainerStatuses = append(status.ContainerStatuses, corev1.ContainerStatus{
-			Name: c.Name, Image: c.Image, State: state, Ready: running, Started: &running,
-		})
+		container.Name, container.Image = c.Name, c.Image
+		status.ContainerStatuses = append(status.ContainerStatuses, container)
 	}
 	return status
+}
+
+func (w *worker) containerStatus(pod *corev1.Pod) corev1.ContainerStatus {
+	status := corev1.ContainerStatus{RestartCount: w.restarts, LastTerminationState: w.lastState}
+	switch p := w.process.Load(); {
+	case p != nil:
+		status.State = p.state()
+		if status.State.Terminated != nil && w.restartsAfter(pod, p) {
+			status.LastTerminationState, status.State = status.State, corev1.ContainerState{Waiting: ptr.To(w.waiting)}
+		}
+		status.Ready = status.State.Running != nil && p.ready.Load()
+	case w.ending(pod):
+		// This is what a kubelet reports of a container that it never started.
+		status.State.Terminated = &corev1.ContainerStateTerminated{ExitCode: 137, Reason: "ContainerStatusUnknown"}
+	default:
+		status.State.Waiting = ptr.To(w.waiting)
+	}
+	status.Started = ptr.To(status.State.Running != nil)
+	return status
+}
+
+// sandboxStopped reports whether a Pod whose container has ended for good may take its final phase. A kubelet holds
+// that back until it has stopped the sandbox, so the container's end is always stored first.
+func (w *worker) sandboxStopped(pod *corev1.Pod) bool {
+	p := w.process.Load()
+	if p == nil {
+		return true
+	}
+	endStored := slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool { return c.State.Terminated != nil })
+	return endStored && time.Since(p.endedAt) >= w.kubelet.opts.SandboxStop(pod)
 }
 
 func setCondition(status *corev1.PodStatus, typ corev1.PodConditionType, value bool, reason, message string) {

@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -15,11 +16,13 @@ import (
 	"k8s.io/utils/ptr"
 )
 
-// mountVolumes writes every volume's files under the container's root.
-func (c *container) mountVolumes(ctx context.Context) error {
+// mountVolumes writes every volume's files under the container's root. claims has the folders of those that are claims.
+func (c *container) mountVolumes(ctx context.Context, claims map[string]string) error {
 	volumes := map[string]map[string][]byte{}
 	for _, v := range c.pod.Spec.Volumes {
-		volumes[v.Name] = map[string][]byte{}
+		if projectionsOf(v) != nil {
+			volumes[v.Name] = map[string][]byte{}
+		}
 		for _, projection := range projectionsOf(v) {
 			files, err := c.project(ctx, projection)
 			if err != nil {
@@ -33,7 +36,17 @@ func (c *container) mountVolumes(ctx context.Context) error {
 		return err
 	}
 	for _, m := range c.spec.VolumeMounts {
-		if err := writeMount(c.hostPath(m.MountPath), volumes[m.Name], m.SubPath); err != nil {
+		target := c.hostPath(m.MountPath)
+		var err error
+		switch files, projected := volumes[m.Name]; {
+		case claims[m.Name] != "":
+			err = linkFolder(target, filepath.Join(claims[m.Name], m.SubPath))
+		case projected && m.SubPath == "":
+			err = writeLinked(target, files)
+		default:
+			err = writeMount(target, files, m.SubPath)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -103,6 +116,33 @@ func selectItems(kind string, data map[string][]byte, items []corev1.KeyToPath, 
 		}
 	}
 	return files, nil
+}
+
+func linkFolder(target, folder string) error {
+	if err := errors.Join(os.MkdirAll(folder, 0o700), os.MkdirAll(filepath.Dir(target), 0o700)); err != nil {
+		return err
+	}
+	return os.Symlink(folder, target)
+}
+
+// writeLinked lays files out as a kubelet does, so that it can swap them all at once: they are in a folder named after
+// the time, ..data links to that, and each name at the top links into ..data.
+func writeLinked(target string, files map[string][]byte) error {
+	version := time.Now().UTC().Format("..2006_01_02_15_04_05.000000000")
+	if err := writeMount(filepath.Join(target, version), files, ""); err != nil {
+		return err
+	}
+	links := map[string]string{"..data": version}
+	for name := range files {
+		top, _, _ := strings.Cut(name, "/")
+		links[top] = filepath.Join("..data", top)
+	}
+	for name, to := range links {
+		if err := os.Symlink(to, filepath.Join(target, name)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func writeMount(target string, files map[string][]byte, subPath string) error {

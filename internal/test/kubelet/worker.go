@@ -11,7 +11,6 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/utils/ptr"
@@ -21,6 +20,9 @@ const (
 	retryPeriod = 250 * time.Millisecond
 	// minimumGrace is what a kubelet allows even when a Pod is deleted by force.
 	minimumGrace = 2 * time.Second
+	restartDelay = time.Second
+
+	reasonEvicted = "Evicted"
 )
 
 // worker takes one Pod from scheduling to deletion.
@@ -30,7 +32,8 @@ type worker struct {
 	wake    chan struct{}
 	pod     atomic.Pointer[corev1.Pod] // as last seen on the server
 	removed atomic.Bool                // the Pod is gone from the server
-	process atomic.Pointer[process]
+	evicted atomic.Bool
+	process atomic.Pointer[process] // the latest
 
 	// Only run's goroutine uses the rest.
 	startTime       metav1.Time // when the Pod was first seen on our Node
@@ -38,6 +41,8 @@ type worker struct {
 	reason, message string    // why the Pod failed, if that was not its process's doing
 	stopping        time.Time // when SIGTERM was sent
 	mountFailure    string    // the last one reported
+	restarts        int32
+	lastState       corev1.ContainerState // of the process before the latest
 }
 
 func newWorker(k *Kubelet, pod *corev1.Pod) *worker {
@@ -68,6 +73,22 @@ func (w *worker) alive() bool {
 	return p != nil && p.alive()
 }
 
+func (w *worker) ready() bool { return w.alive() && w.process.Load().ready.Load() }
+
+// ending reports whether the Pod is being stopped for good.
+func (w *worker) ending(pod *corev1.Pod) bool { return w.reason != "" || pod.DeletionTimestamp != nil }
+
+// restartsAfter reports whether p, which has ended, is to be followed by another process.
+func (w *worker) restartsAfter(pod *corev1.Pod, p *process) bool {
+	switch {
+	case w.ending(pod):
+		return false
+	case pod.Spec.RestartPolicy == corev1.RestartPolicyOnFailure:
+		return p.result.ExitCode != 0
+	}
+	return pod.Spec.RestartPolicy == corev1.RestartPolicyAlways
+}
+
 func (w *worker) run(ctx context.Context) {
 	defer w.address.release()
 	ticker := time.NewTicker(retryPeriod)
@@ -83,10 +104,7 @@ func (w *worker) run(ctx context.Context) {
 		case <-ticker.C:
 		}
 		pod := w.pod.Load()
-		err := w.step(ctx, pod)
-		if err != nil && ctx.Err() == nil && !apierrors.IsConflict(err) && !apierrors.IsNotFound(err) {
-			w.kubelet.opts.Log.Error(err, "Pod will be retried", "namespace", pod.Namespace, "name", pod.Name)
-		}
+		w.kubelet.logRetry(ctx, w.step(ctx, pod), pod)
 	}
 }
 
@@ -116,19 +134,33 @@ func (w *worker) step(ctx context.Context, pod *corev1.Pod) error {
 	if w.startTime.IsZero() {
 		w.startTime = metav1.Now()
 	}
-	started := w.process.Load() != nil
-	if d := pod.Spec.ActiveDeadlineSeconds; d != nil && (!started || w.alive()) && time.Since(w.startTime.Time).Seconds() >= float64(*d) {
-		w.reason, w.message = "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
+	p := w.process.Load()
+	ended := p != nil && !p.alive()
+	if completed := ended && !w.restartsAfter(pod, p); !completed {
+		w.noteDisruption(pod)
 	}
 	switch {
 	case pod.DeletionTimestamp != nil:
 		w.stop(ptr.Deref(pod.DeletionGracePeriodSeconds, 0))
 	case w.reason != "":
 		w.stop(ptr.Deref(pod.Spec.TerminationGracePeriodSeconds, 0))
-	case !started:
+	case p == nil:
+		w.start(ctx, pod)
+	case ended && w.restartsAfter(pod, p) && time.Since(p.endedAt) >= restartDelay:
 		w.start(ctx, pod)
 	}
 	return w.saveStatus(ctx, pod, w.status(pod))
+}
+
+// noteDisruption records why the kubelet itself ends the Pod, if it does.
+func (w *worker) noteDisruption(pod *corev1.Pod) {
+	deadline := pod.Spec.ActiveDeadlineSeconds
+	switch {
+	case w.evicted.Load():
+		w.reason, w.message = reasonEvicted, "The node was low on resource: memory."
+	case deadline != nil && time.Since(w.startTime.Time).Seconds() >= float64(*deadline):
+		w.reason, w.message = "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
+	}
 }
 
 func (w *worker) schedule(ctx context.Context, pod *corev1.Pod) error {
@@ -147,6 +179,10 @@ func (w *worker) schedule(ctx context.Context, pod *corev1.Pod) error {
 			"0/1 nodes are available: 1 node(s) didn't match Pod's node affinity/selector.")
 		return w.saveStatus(ctx, pod, status)
 	}
+	if _, err := w.kubelet.claimDirs(ctx, pod); err != nil {
+		setCondition(&status, corev1.PodScheduled, false, corev1.PodReasonUnschedulable, "0/1 nodes are available: "+err.Error()+".")
+		return w.saveStatus(ctx, pod, status)
+	}
 	return w.kubelet.api.Pods(pod.Namespace).Bind(ctx, &corev1.Binding{
 		ObjectMeta: metav1.ObjectMeta{Name: pod.Name, UID: pod.UID},
 		Target:     corev1.ObjectReference{Kind: "Node", Name: node.Name},
@@ -163,45 +199,56 @@ func (w *worker) start(ctx context.Context, pod *corev1.Pod) {
 		api: w.kubelet.api, pod: pod, spec: &pod.Spec.Containers[0], ip: w.address.ip,
 		dir: filepath.Join(w.kubelet.opts.Dir, fmt.Sprintf("%.63s_%s", pod.Name, pod.UID)),
 	}
-	if err := c.mountVolumes(ctx); err != nil {
-		// A kubelet names the cause only in an event.
-		w.waiting = corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
-		w.reportMountFailure(ctx, pod, err.Error())
+	previous := w.process.Load()
+	if previous == nil && !w.mount(ctx, c) {
 		return
 	}
-	if !w.pull(c.spec.Image) {
+	var err error
+	if c.image, err = w.kubelet.opts.pull(c.spec.Image); err != nil {
+		w.notePullFailure(c.spec.Image, err)
 		return
 	}
-	env, err := c.environment(ctx)
+	if c.env, err = c.environment(ctx); err == nil {
+		err = c.image.verifyNonRoot(pod, c.spec)
+	}
 	if err != nil {
 		w.waiting = corev1.ContainerStateWaiting{Reason: "CreateContainerConfigError", Message: err.Error()}
 		return
 	}
-	argv := c.commandLine(w.kubelet.opts.Locust, env)
-	if err := w.kubelet.resolveMasterHost(ctx, pod.Namespace, argv); err != nil {
+	argv := c.commandLine()
+	if err := w.kubelet.resolveHosts(ctx, c, argv); err != nil {
 		w.waiting = corev1.ContainerStateWaiting{Reason: "ContainerCreating", Message: err.Error()}
 		return
 	}
-	w.process.Store(startProcess(c, argv, env, w.poke))
+	if previous != nil {
+		w.restarts, w.lastState = w.restarts+1, previous.state()
+	}
+	w.waiting = corev1.ContainerStateWaiting{Reason: "CrashLoopBackOff"} // for when this process has ended
+	w.process.Store(startProcess(c, argv, w.poke))
 }
 
-func (w *worker) pull(image string) bool {
-	if w.kubelet.opts.Pull == nil {
-		return true
+func (w *worker) mount(ctx context.Context, c *container) bool {
+	claims, err := w.kubelet.claimDirs(ctx, c.pod)
+	if err == nil {
+		err = c.mountVolumes(ctx, claims)
 	}
-	err := w.kubelet.opts.Pull(image)
-	switch {
-	case err == nil:
-		return true
-	case w.waiting.Reason == "ErrImagePull" || w.waiting.Reason == "ImagePullBackOff":
-		w.waiting = corev1.ContainerStateWaiting{
-			Reason:  "ImagePullBackOff",
-			Message: fmt.Sprintf("Back-off pulling image %q: ErrImagePull: %v", image, err),
-		}
-	default:
+	if err != nil {
+		// A kubelet names the cause only in an event.
+		w.waiting = corev1.ContainerStateWaiting{Reason: "ContainerCreating"}
+		w.reportMountFailure(ctx, c.pod, err.Error())
+	}
+	return err == nil
+}
+
+func (w *worker) notePullFailure(image string, err error) {
+	if w.waiting.Reason != "ErrImagePull" && w.waiting.Reason != "ImagePullBackOff" {
 		w.waiting = corev1.ContainerStateWaiting{Reason: "ErrImagePull", Message: err.Error()}
+		return
 	}
-	return false
+	w.waiting = corev1.ContainerStateWaiting{
+		Reason:  "ImagePullBackOff",
+		Message: fmt.Sprintf("Back-off pulling image %q: ErrImagePull: %v", image, err),
+	}
 }
 
 // stop sends SIGTERM on the first call, and SIGKILL on a call after the grace period.
@@ -250,11 +297,11 @@ func checkSupported(pod *corev1.Pod) error {
 	if len(pod.Spec.Containers) != 1 || len(pod.Spec.InitContainers) != 0 {
 		return errors.New("the stand-in for the kubelet runs only Pods with one container")
 	}
-	if pod.Spec.RestartPolicy != corev1.RestartPolicyNever {
-		return errors.New("the stand-in for the kubelet runs only Pods with restartPolicy Never")
+	if probe := pod.Spec.Containers[0].ReadinessProbe; probe != nil && probe.TCPSocket == nil && probe.Exec == nil {
+		return errors.New("the stand-in for the kubelet runs only tcpSocket and exec probes")
 	}
 	for _, v := range pod.Spec.Volumes {
-		if v.EmptyDir == nil && projectionsOf(v) == nil {
+		if v.EmptyDir == nil && v.PersistentVolumeClaim == nil && projectionsOf(v) == nil {
 			return fmt.Errorf("the stand-in for the kubelet cannot provide volume %q", v.Name)
 		}
 	}
