@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
@@ -27,6 +28,8 @@ import (
 type options struct {
 	apiURL, apiAddress, dataDir, metricsAddress string
 	resync                                      time.Duration
+	// controllers has no flag. Tests set it, to use the controllers' names more than once in a process.
+	controllers config.Controller
 }
 
 func main() {
@@ -87,7 +90,9 @@ func newManager(o options) (ctrl.Manager, error) {
 	if err := cfpv1.AddToScheme(scheme); err != nil {
 		return nil, err
 	}
-	mgr, err := ctrl.NewManager(cfg, ctrl.Options{Scheme: scheme, Metrics: metricsserver.Options{BindAddress: o.metricsAddress}})
+	mgr, err := ctrl.NewManager(cfg, ctrl.Options{
+		Scheme: scheme, Metrics: metricsserver.Options{BindAddress: o.metricsAddress}, Controller: o.controllers,
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/envtest"
@@ -20,11 +21,9 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
-var cluster testcluster.Shared
-
 func TestMain(m *testing.M) {
 	ctrl.SetLogger(logr.Discard())
-	cluster.Run(m)
+	m.Run()
 }
 
 // setUp returns options that work, and a kubeconfig that names no cluster yet.
@@ -33,7 +32,9 @@ func setUp(t *testing.T) (o options, kubeconfig string) {
 	require.NoError(t, os.WriteFile(kubeconfig, nil, 0o600))
 	t.Setenv("KUBECONFIG", kubeconfig)
 	t.Setenv("KUBERNETES_SERVICE_HOST", "") // The test itself may run in a Pod.
-	return options{apiAddress: "127.0.0.1:0", dataDir: t.TempDir(), metricsAddress: "0"}, kubeconfig
+	o = options{apiAddress: "127.0.0.1:0", dataDir: t.TempDir(), metricsAddress: "0"}
+	o.controllers.SkipNameValidation = ptr.To(true)
+	return o, kubeconfig
 }
 
 func TestSaysThatThereIsNoCluster(t *testing.T) {
@@ -49,7 +50,7 @@ func TestAnAddressWithoutAHostIsRefused(t *testing.T) {
 }
 
 func TestNamesAMissingCRDAndThenStoresASpeaker(t *testing.T) {
-	cfg := cluster.Get(t).Config
+	cfg := testcluster.New(t, testcluster.Options{}).Config // Of its own, since it must have no CRD.
 	o, kubeconfig := setUp(t)
 	require.NoError(t, testcluster.WriteKubeconfig(kubeconfig, cfg))
 	require.ErrorContains(t, run(t.Context(), o), "the cluster has no Speaker CRD")

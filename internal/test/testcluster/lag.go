@@ -34,7 +34,8 @@ func (l *Lag) Wrap(cfg *rest.Config) *rest.Config { return Intercept(cfg, l.Roun
 // RoundTrip sends req through next, and makes the reply lag if it is a watch.
 func (l *Lag) RoundTrip(req *http.Request, next http.RoundTripper) (*http.Response, error) {
 	resp, err := next.RoundTrip(req)
-	if err == nil && req.URL.Query().Get("watch") == "true" && (l.Resource == "" || l.Resource == path.Base(req.URL.Path)) {
+	selected := l.Resource == "" || l.Resource == path.Base(req.URL.Path)
+	if err == nil && selected && req.URL.Query().Get("watch") == "true" {
 		resp.Body = l.delay(req.Context(), resp.Body)
 	}
 	return resp, err

@@ -42,6 +42,15 @@ func (s *Shared) Get(t testing.TB) *Cluster {
 	return s.cluster
 }
 
+// New returns a control plane for one test that cannot share one. It treats a missing program as Need does.
+func New(t testing.TB, opts Options) *Cluster {
+	t.Helper()
+	cluster, err := Start(t.Context(), opts)
+	check(t, err)
+	t.Cleanup(cluster.Stop)
+	return cluster
+}
+
 // Need returns a program's path. If it is missing the test is skipped, or fails when
 // RECONCILEKIT_REQUIRE_CLUSTER is set, as it is by `make test`.
 func Need(t testing.TB, program string) string {

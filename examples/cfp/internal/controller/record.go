@@ -20,7 +20,8 @@ func recordID(obj client.Object) string { return string(obj.GetUID()) }
 // saveRecord compares with the record itself, not with what was last sent, and so also repairs remote changes.
 func saveRecord[R cfpapi.Record](ctx context.Context, records cfpapi.Collection[R], obj client.Object, want R) error {
 	have, err := records.Get(ctx, recordID(obj))
-	if cfpapi.IsNotFound(err) || (err == nil && have != want) {
+	differs := err == nil && have != want
+	if differs || cfpapi.IsNotFound(err) {
 		err = records.Put(ctx, recordID(obj), want)
 	}
 	return classify(err)
