@@ -20,10 +20,12 @@ import (
 func onChange(changed func(before, after client.Object) bool) predicate.Predicate {
 	return predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		before, after := e.ObjectOld, e.ObjectNew
-		return status.IsNil(before) || status.IsNil(after) ||
-			before.GetUID() != after.GetUID() || // After a relist, a delete and a create arrive as one update.
-			before.GetDeletionTimestamp() == nil && after.GetDeletionTimestamp() != nil ||
-			changed(before, after)
+		if status.IsNil(before) || status.IsNil(after) {
+			return true
+		}
+		replaced := before.GetUID() != after.GetUID() // After a relist, a delete and a create arrive as one update.
+		deletionBegan := before.GetDeletionTimestamp() == nil && after.GetDeletionTimestamp() != nil
+		return replaced || deletionBegan || changed(before, after)
 	}}
 }
 
@@ -59,9 +61,13 @@ func SpecOrMetadataChanged() predicate.Predicate {
 	})
 }
 
+// isResync recognises the update that a cache makes up from one version of an object.
 func isResync(before, after client.Object) bool {
+	if before == after {
+		return true
+	}
 	version := after.GetResourceVersion()
-	return before == after || version != "" && version == before.GetResourceVersion() && reflect.DeepEqual(before, after)
+	return version != "" && version == before.GetResourceVersion() && reflect.DeepEqual(before, after)
 }
 
 // AnnotationChanged passes an update that adds, changes or removes one of these annotations; with no

@@ -25,8 +25,9 @@ func Validate(name string) error {
 // Consistent checks that the parts of a finalizer.Finalizer fit together. It is cheap enough for
 // every pass, and leaves the name's form to Validate.
 func Consistent(name string, legacy []string, hasCleanup bool) error {
+	needsName := hasCleanup || len(legacy) > 0
 	switch {
-	case name == "" && (hasCleanup || len(legacy) > 0):
+	case name == "" && needsName:
 		return errors.New("the finalizer has no Name")
 	case name != "" && !hasCleanup:
 		return fmt.Errorf("finalizer %q has no Cleanup", name)

@@ -75,13 +75,22 @@ func mostUrgent(errs []error) Verdict {
 		switch v := Classify(err); {
 		case !found || urgency(v) > urgency(best):
 			best, found = v, true
-		case urgency(v) == urgency(best) && v.After > 0 && (best.After == 0 || v.After < best.After):
+		case urgency(v) == urgency(best) && sooner(v.After, best.After):
 			best.After = v.After
 		}
 	}
 	return best
 }
 
+// sooner compares two delays, of which zero means that none was asked for.
+func sooner(delay, than time.Duration) bool {
+	if delay == 0 {
+		return false
+	}
+	return than == 0 || delay < than
+}
+
+// urgency ranks first what a retry could cure soonest, so that nothing curable is given up.
 func urgency(v Verdict) int {
 	switch {
 	case v.Class == ClassRetry && !v.Quiet:

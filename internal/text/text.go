@@ -21,10 +21,15 @@ const cutMark = "... [truncated]"
 // Sprintf is fmt.Sprintf, except that a format which asks for arguments and has none is taken as
 // text, so that passing err.Error() as the format does not garble a "%" in it.
 func Sprintf(format string, args ...any) string {
-	if len(args) == 0 && (!strings.Contains(format, "%%") || strings.Contains(strings.ReplaceAll(format, "%%", ""), "%")) {
+	if len(args) == 0 && !onlyEscapes(format) {
 		return format
 	}
 	return fmt.Sprintf(format, args...)
+}
+
+// onlyEscapes reports whether format has a "%%", and no other "%".
+func onlyEscapes(format string) bool {
+	return strings.Contains(format, "%%") && !strings.Contains(strings.ReplaceAll(format, "%%", ""), "%")
 }
 
 // Cut returns s as valid UTF-8 of at most limit bytes, with a mark if anything was cut off.
@@ -67,7 +72,8 @@ func Camel(s string, separator func(rune) bool) string {
 
 // NotAlphanumeric reports whether r is anything but an ASCII letter or digit.
 func NotAlphanumeric(r rune) bool {
-	return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r)
+	alphanumeric := unicode.IsLetter(r) || unicode.IsDigit(r)
+	return r > unicode.MaxASCII || !alphanumeric
 }
 
 func notInReason(r rune) bool { return NotAlphanumeric(r) && r != '_' && r != ',' && r != ':' }
