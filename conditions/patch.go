@@ -22,6 +22,14 @@ import (
 // changed is replaced whole. If after has a newer resourceVersion than before, it may hold what others
 // wrote in between, so a conflict also costs one list, of the object at that version.
 //
+// Under strict field validation, a CRD that lacks conditions, observedGeneration or a field of a condition
+// costs a refused write and a dry run, and the rest is then stored. Any other unknown field is refused.
+//
+// A client that wraps c finds the change in the patch's data. The object that it is given has only a kind
+// and a name, and what it edits there is not sent.
+//
+// In a reconcile.Loop, pass the handler's own context and object, so that the Loop hears of the save.
+//
 // The error is NotFound if the object was deleted or replaced, and names the cause if the kind has no
 // status subresource.
 //

@@ -24,7 +24,8 @@ var errNil = errors.New("finalizer: the client or the object is nil")
 // finalizer: a nil error always means that the finalizer holds the object.
 //
 // Of obj it changes only the finalizers, and the resourceVersion if the write landed on that very
-// version. Unsaved changes to spec or status are neither sent nor lost.
+// version. Unsaved changes to spec or status are neither sent nor lost, and what a client that wraps c
+// edits in the object that it is given is not sent either: that has only a kind and a name.
 func Add(ctx context.Context, c client.Client, obj client.Object, name string) (changed bool, err error) {
 	if c == nil || status.IsNil(obj) {
 		return false, errNil

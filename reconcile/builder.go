@@ -47,7 +47,7 @@ func (l *Loop[T]) housekeeping() handler.Funcs {
 	return handler.Funcs{
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
 			if st := l.memory.find(Request{NamespacedName: client.ObjectKeyFromObject(e.ObjectNew)}); st != nil {
-				st.verdict.observe(update{e.ObjectNew, q})
+				st.guard.observe(update{e.ObjectNew, q})
 			}
 		},
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) {
@@ -97,7 +97,7 @@ func (l *limiter) inUse(ctx context.Context, st *state) bool {
 	if !l.installed || l.called.Load() {
 		return l.installed
 	}
-	if st.expected && !l.missed.Swap(true) {
+	if st.expectsLimiterCall && !l.missed.Swap(true) {
 		logf.FromContext(ctx).Info("WithOptions has replaced the Loop's rate limiter, so Options.Backoff does not apply " +
 			"to failures: pass controller options in Options.Controller instead")
 	}

@@ -48,11 +48,17 @@
 // classifies; marks; saves the status if it changed; records an event if the outcome did; counts the pass
 // in reconcile_outcomes_total{controller,class,reason}; and schedules the next.
 //
-// The handler may save status in mid-pass; the final status is stored all the same. Under Builder, a
-// status write that contradicts the last outcome, by anyone, brings another pass. A panic or a timeout
-// is a Retry, and shows in status. A pass cut short by shutdown writes nothing. The failure count lives
-// in memory, and starts again on success, a Wait, a new generation, a new UID or deletion.
+// Under Builder, a status write that contradicts the last outcome, by anyone, brings another pass. A panic
+// or a timeout is a Retry, and shows in status. A pass cut short by shutdown writes nothing. The failure
+// count lives in memory, and starts again on success, a Wait, a new generation, a new UID or deletion.
 //
 // A Loop needs get, list, watch and patch on the kind, patch on its status, and create and patch on
 // events.k8s.io events if it has a Recorder.
+//
+// # Saving status before the next step
+//
+// Some steps must not be taken until a decision is on record, such as deleting the Job that a verdict came
+// from. Save the status with conditions.PatchStatus, giving it the handler's own context and object, and go on
+// if that succeeds. The Loop stores the final status on top, and hands no later pass a copy from before the
+// save. The Loop's example shows this.
 package reconcile

@@ -16,7 +16,8 @@ import (
 // announce records an event if the class or the reason has changed.
 func (p *pass[T]) announce(o Outcome) {
 	st := p.state
-	if p.opts.Recorder == nil || o.Quiet || st.class == o.Class && st.reason == o.Reason {
+	unchanged := st.class == o.Class && st.reason == o.Reason
+	if p.opts.Recorder == nil || o.Quiet || unchanged {
 		return
 	}
 	first := st.class == ""
@@ -44,7 +45,10 @@ func (p *pass[T]) isNews(o Outcome) bool {
 	}
 	differs := func(typ string) bool {
 		a, b := meta.FindStatusCondition(before, typ), meta.FindStatusCondition(after, typ)
-		return (a == nil) != (b == nil) || a != nil && (a.Status != b.Status || a.Reason != b.Reason)
+		if a == nil || b == nil {
+			return a != b
+		}
+		return a.Status != b.Status || a.Reason != b.Reason
 	}
 	// A custom Mark may keep the outcome in a condition of any type.
 	return len(before) == 0 || differs(conditions.Reconciling) || differs(conditions.Stalled) ||

@@ -77,6 +77,39 @@ func ExampleLoop_Reconcile() {
 	// Stalled True InvalidSpec
 }
 
+// A state machine stores a decision before it acts on it, so that a crash in between loses nothing.
+func ExampleLoop_saveStatusBeforeTheNextStep() {
+	ctx := context.Background()
+	app := &v1.App{ObjectMeta: metav1.ObjectMeta{Name: "web"}}
+	c := fake.NewClientBuilder().WithScheme(v1.NewScheme()).WithObjects(app).WithStatusSubresource(app).Build()
+
+	deleteEvidence := func(ctx context.Context, app *v1.App) error {
+		var stored v1.App
+		err := c.Get(ctx, client.ObjectKeyFromObject(app), &stored)
+		fmt.Println("deleting the Job; the stored phase is", stored.Status.Phase)
+		return err
+	}
+	loop, err := reconcile.New(c, &v1.App{}, func(ctx context.Context, app *v1.App) (reconcile.Result, error) {
+		before := app.DeepCopy()
+		if app.Status.Phase == "" {
+			app.Status.Phase = "Passed"
+		}
+		// This sends nothing if an earlier pass has stored the decision.
+		if _, err := conditions.PatchStatus(ctx, c, before, app); err != nil {
+			return reconcile.Result{}, err
+		}
+		return reconcile.Result{}, deleteEvidence(ctx, app)
+	}, reconcile.Options[*v1.App]{})
+	if err != nil {
+		panic(err)
+	}
+
+	if _, err := loop.Reconcile(ctx, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(app)}); err != nil {
+		panic(err)
+	}
+	// Output: deleting the Job; the stored phase is Passed
+}
+
 func ExamplePages() {
 	c := fake.NewClientBuilder().WithScheme(v1.NewScheme()).WithObjects(&v1.App{ObjectMeta: metav1.ObjectMeta{Name: "web"}}).Build()
 

@@ -9,25 +9,22 @@ import (
 	"k8s.io/client-go/util/workqueue"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilekit/reconcilekit/backoff"
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/internal/live"
 	"github.com/reconcilekit/reconcilekit/internal/status"
+	"github.com/reconcilekit/reconcilekit/reconcile/internal/schedule"
 )
 
-// repairBackoff keeps two writers that disagree on a condition from spinning.
-var repairBackoff = backoff.Policy{Base: 100 * time.Millisecond, Cap: 10 * time.Second}
-
-// verdict guards the conditions that the last pass left. The predicate drops status updates, so without it
+// conditionGuard watches the conditions that the last pass left. The predicate drops status updates, so without it
 // a late write by the last leader, or one that the handler made through another copy, would stand for good.
-type verdict struct {
+type conditionGuard struct {
 	mu sync.Mutex
 	// summary is the type that holds the outcome, or "" while there is none to guard. With abnormal,
 	// Reconciling and Stalled are guarded too.
 	summary  string
 	abnormal bool
 	running  bool
-	repairs  uint8
+	repairs  schedule.Repairs
 	// digest is that of those conditions, as they should be from version on.
 	digest  uint64
 	version string
@@ -35,59 +32,64 @@ type verdict struct {
 	missed *update
 }
 
+// update is an event of the object, with the queue that a repair would go to.
 type update struct {
 	obj   client.Object
 	queue workqueue.TypedRateLimitingInterface[Request]
 }
 
-func (v *verdict) begin() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.running = true
+// begin and end enclose a pass. Updates in between are judged at its end, by what it has stored.
+func (g *conditionGuard) begin() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.running = true
 }
 
 // expect guards obj's conditions from version on. An empty summary guards nothing.
-func (v *verdict) expect(obj client.Object, version, summary string, abnormal bool) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.summary, v.abnormal, v.version = summary, abnormal, version
-	v.digest = v.digestOf(obj)
+func (g *conditionGuard) expect(obj client.Object, version, summary string, abnormal bool) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	g.summary, g.abnormal, g.version = summary, abnormal, version
+	g.digest = g.digestOf(obj)
 }
 
-func (v *verdict) end() {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.missed != nil {
-		v.check(*v.missed)
+func (g *conditionGuard) end() {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.missed != nil {
+		g.check(*g.missed)
 	}
-	v.running, v.missed = false, nil
+	g.running, g.missed = false, nil
 }
 
 // observe is called for every update of the object. One can come before the reply to the write that made it.
-func (v *verdict) observe(u update) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if v.running {
-		v.missed = &u
+func (g *conditionGuard) observe(u update) {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	if g.running {
+		g.missed = &u
 	} else {
-		v.check(u)
+		g.check(u)
 	}
 }
 
-func (v *verdict) check(u update) {
-	if v.summary == "" || live.Older(u.obj.GetResourceVersion(), v.version) || v.digestOf(u.obj) == v.digest {
+// check asks for a pass if u contradicts the guarded conditions.
+func (g *conditionGuard) check(u update) {
+	if g.summary == "" || live.Older(u.obj.GetResourceVersion(), g.version) {
 		return
 	}
-	u.queue.AddAfter(Request{NamespacedName: client.ObjectKeyFromObject(u.obj)}, repairBackoff.Delay(int(v.repairs)))
-	v.repairs = min(v.repairs+1, 10)
+	if g.digestOf(u.obj) != g.digest {
+		u.queue.AddAfter(Request{NamespacedName: client.ObjectKeyFromObject(u.obj)}, g.repairs.Next(time.Now()))
+	}
 }
 
 var digestSeed = maphash.MakeSeed()
 
 // digestOf leaves out messages and times, which no one waits on.
-func (v *verdict) digestOf(obj client.Object) (digest uint64) {
+func (g *conditionGuard) digestOf(obj client.Object) (digest uint64) {
 	for _, c := range status.Conditions(obj) {
-		if c.Type == v.summary || v.abnormal && isAbnormal(c) {
+		guardedAbnormal := g.abnormal && isAbnormal(c)
+		if c.Type == g.summary || guardedAbnormal {
 			digest ^= maphash.Comparable(digestSeed, [3]string{c.Type, string(c.Status), c.Reason}) + uint64(c.ObservedGeneration)
 		}
 	}
@@ -98,8 +100,8 @@ func isAbnormal(c metav1.Condition) bool {
 	return c.Type == conditions.Reconciling || c.Type == conditions.Stalled
 }
 
-// guardVerdict is called when the status of a pass that ended in o is stored.
-func (p *pass[T]) guardVerdict(o Outcome) {
+// guardConditions is called when the status of a pass that ended in o is stored.
+func (p *pass[T]) guardConditions(o Outcome) {
 	summary := ""
 	switch {
 	case o.Quiet || !p.managed:
@@ -112,5 +114,5 @@ func (p *pass[T]) guardVerdict(o Outcome) {
 			}
 		}
 	}
-	p.state.verdict.expect(p.obj, p.state.written, summary, p.opts.Mark == nil)
+	p.state.guard.expect(p.obj, p.state.minResourceVersion, summary, p.opts.Mark == nil)
 }

@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
-	"github.com/reconcilekit/reconcilekit/backoff"
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/internal/live"
 	"github.com/reconcilekit/reconcilekit/internal/status"
@@ -94,12 +93,12 @@ func (l *Loop[T]) Reconcile(ctx context.Context, req Request) (Result, error) {
 	// Before the read: a deletion's event is passed on only for an object that is remembered.
 	st := l.memory.get(req)
 	p := pass[T]{Loop: l, req: req, state: st, started: time.Now(), managed: controller.ReconcileIDFromContext(ctx) != ""}
-	p.limited = p.managed && l.limiter.inUse(ctx, st)
+	p.usesLimiter = p.managed && l.limiter.inUse(ctx, st)
 
-	st.verdict.begin()
-	defer st.verdict.end()
+	st.guard.begin()
+	defer st.guard.end()
 
-	stored, behind, err := p.read(ctx)
+	stored, wait, err := p.read(ctx)
 	switch {
 	case apierrors.IsNotFound(err):
 		l.forget(req)
@@ -108,58 +107,11 @@ func (l *Loop[T]) Reconcile(ctx context.Context, req Request) (Result, error) {
 		return p.finish(ctx, l.classify(fmt.Errorf("reading the object: %w", err)))
 	case st.released && st.uid == stored.GetUID():
 		return Result{}, nil // A stale read, or another's finalizer. The deletion's event is still to come.
-	case behind:
+	case wait > 0:
 		// The event that we wait for is our own write's, which the predicate drops: only a timer can wake us.
-		return Result{RequeueAfter: lagBackoff.Delay(st.lagging - 1)}, nil
+		return Result{RequeueAfter: wait}, nil
 	}
 	return p.run(ctx, stored)
-}
-
-// A cache that is behind is given about six seconds, and is then bypassed.
-var lagBackoff = backoff.Policy{Base: 10 * time.Millisecond, Cap: time.Second, Jitter: -1}
-
-const maxLagging = 12
-
-// read returns the object, which may share memory with the cache, or says that the cache is behind our own
-// last write. Acting on that version would repeat work, or skip a write that undoes the last.
-func (p *pass[T]) read(ctx context.Context) (obj T, behind bool, err error) {
-	st := p.state
-	obj = live.Blank(p.blank)
-	obj.SetNamespace(p.req.Namespace)
-	obj.SetName(p.req.Name)
-	reader := client.Reader(p.client)
-	if p.cache != nil && p.managed {
-		reader = p.cache
-	}
-	if err := reader.Get(ctx, p.req.NamespacedName, obj, client.UnsafeDisableDeepCopy); err != nil {
-		return obj, false, err
-	}
-	if st.released && live.Older(st.written, obj.GetResourceVersion()) &&
-		(obj.GetDeletionTimestamp() == nil && obj.GetUID() == st.uid || slices.Contains(obj.GetFinalizers(), p.opts.Finalizer.Name)) {
-		st.released, st.unsure = false, true // It lives on, so the 404 may have been a proxy's.
-	}
-	// Versions grow across a delete and a create, except on the fake client.
-	if (p.managed || obj.GetUID() == st.uid) && !st.released && (st.unsure || live.Older(obj.GetResourceVersion(), st.written)) {
-		if !st.unsure && st.lagging < maxLagging && obj.GetUID() != "" { // Without UIDs it may be a successor.
-			st.lagging++
-			return obj, true, nil
-		}
-		stored, err := live.Get(ctx, p.client, obj)
-		if apierrors.IsNotFound(err) {
-			st.uid, st.released = obj.GetUID(), true
-			return obj, false, nil
-		}
-		if err != nil {
-			return obj, false, err
-		}
-		// The server's word is final, even if a restored etcd has taken it back in time.
-		st.written, st.unsure = stored.GetResourceVersion(), false
-		if fresh, ok := stored.(T); ok {
-			obj = fresh
-		}
-	}
-	st.lagging = 0
-	return obj, false, nil
 }
 
 func (l *Loop[T]) classify(err error) Outcome {

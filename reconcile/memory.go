@@ -4,22 +4,23 @@ import (
 	"maps"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/reconcilekit/reconcilekit/reconcile/internal/schedule"
 )
 
 // state is what a Loop remembers of one object. The queue gives a key to one worker at a time, so what
 // only a pass touches needs no lock.
 type state struct {
 	object
-	verdict verdict
+	guard conditionGuard
 	// delay is what the limiter answers. Without one, as after a panic in an option's function, it backs off
 	// by unplanned. They are atomic because an event handler may call the limiter too.
 	delay     atomic.Int64
 	unplanned atomic.Int32
-	// expected means that the queue was to call the limiter after the last pass.
-	expected bool
+	// expectsLimiterCall means that the queue was to call the limiter after the last pass.
+	expectsLimiterCall bool
 }
 
 // object is the part of a state that a successor of the same name does not inherit.
@@ -30,27 +31,17 @@ type object struct {
 	// released means that the object is gone, or our finalizer is off it. Neither gives a version to wait for.
 	released bool
 
-	// written is the version that the cache must reach, and lagging the passes that have waited for it.
-	// unsure means that a write failed in a way that does not tell whether it landed.
-	written string
-	lagging int
-	unsure  bool
+	// minResourceVersion is the version that the cache must reach, and lag the passes that have waited for it.
+	minResourceVersion string
+	lag                schedule.Lag
+	// versionUnknown means that the server may hold a write of ours beyond that, as when a reply was lost.
+	versionUnknown bool
 
 	// class and reason are those of the last outcome that was not quiet.
 	class  Class
 	reason string
 
-	streak
-}
-
-// streak counts the passes since the last success.
-type streak struct {
-	failures, waits, conflicts int
-	// due is when the next timed pass is, and waiting whether a Wait set it. An earlier pass came from an event.
-	due     time.Time
-	waiting bool
-	// named means that due is not the backoff's, but a delay that an outcome named.
-	named bool
+	streak schedule.Streak
 }
 
 // memory holds a state for each object that exists.

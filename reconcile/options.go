@@ -21,7 +21,8 @@ import (
 
 // Handler brings the world in line with one object. It gets its own copy, and may edit the status, which
 // the Loop saves. Its error is classified; a nil error means Ready, even with a RequeueAfter, so return
-// Wait for "not yet". A RequeueAfter beside an error sets the delay, as After does.
+// Wait for "not yet". A RequeueAfter beside an error sets the delay, as After does, except beside a
+// conflict, which is retried at once.
 type Handler[T client.Object] func(context.Context, T) (Result, error)
 
 // Options tunes a Loop. The zero value works.

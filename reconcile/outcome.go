@@ -9,11 +9,11 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	crreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
 
-	"github.com/reconcilekit/reconcilekit/backoff"
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/internal/outcome"
 	"github.com/reconcilekit/reconcilekit/internal/status"
 	"github.com/reconcilekit/reconcilekit/internal/text"
+	"github.com/reconcilekit/reconcilekit/reconcile/internal/schedule"
 )
 
 // Request is controller-runtime's, so that one import serves.
@@ -46,10 +46,14 @@ type Outcome struct {
 	Reason, Message string
 	// After is the delay before the next pass; zero leaves it to the class.
 	After time.Duration
-	// Quiet marks a Retry that is not yet worth a condition, an event or a log line.
+	// Quiet marks a Retry that is not yet worth a condition, an event or a log line. One that is
+	// put off for more than 30 s is never quiet.
 	Quiet bool
 	// Err is the error that was classified.
 	Err error
+
+	// asRead is the object as a Loop read it. It is set only on the way to Mark.
+	asRead client.Object
 }
 
 // Classify says what err calls for; it sends and mutates nothing. The package comment has the table.
@@ -69,7 +73,8 @@ func (o Outcome) complete() Outcome {
 		o.Class = Class(outcome.Classify(o.Err).Class)
 	}
 	o.Reason = text.Reason(cmp.Or(o.Reason, outcome.Class(o.Class).DefaultReason()), text.MaxReason)
-	o.Quiet = o.Quiet && o.Class == ClassRetry
+	// Silence is only excusable if the next pass comes soon.
+	o.Quiet = o.Quiet && o.Class == ClassRetry && o.After <= schedule.MaxWait
 	switch {
 	case o.Class == ClassDone:
 	case o.Err == nil:
@@ -82,6 +87,9 @@ func (o Outcome) complete() Outcome {
 
 // failed reports whether o counts as an error.
 func (o Outcome) failed() bool { return o.Class != ClassDone && o.Class != ClassWait && !o.Quiet }
+
+// final reports whether o rules out a timed pass.
+func (o Outcome) final() bool { return o.Class == ClassTerminal && o.After <= 0 }
 
 // Condition returns a condition of type typ for one component of an object, to pass to conditions.Set; it
 // sends and mutates nothing. It is True if o is Done, and otherwise False, with o's reason and message fitted
@@ -107,7 +115,7 @@ func (o Outcome) Mark(obj client.Object, summaryType string) {
 
 	// If an earlier Mark was stored without observedGeneration, the schema has no such field: setting it
 	// again would cost a write on every pass.
-	schemaLacksField := summaryUnchanged && status.ObservedGeneration(obj) == 0 && status.ConditionIsAsRead(obj, summaryType)
+	schemaLacksField := summaryUnchanged && status.ObservedGeneration(obj) == 0 && status.ConditionIsAsRead(o.asRead, obj, summaryType)
 	if !schemaLacksField {
 		status.Observe(obj)
 	}
@@ -121,9 +129,6 @@ func (o Outcome) markAbnormal(obj client.Object, typ string, holds bool) {
 	}
 	conditions.Set(obj, metav1.Condition{Type: typ, Status: metav1.ConditionTrue, Reason: o.Reason, Message: o.Message})
 }
-
-// quietBackoff lets the cache catch up with the write that won a conflict.
-var quietBackoff = backoff.Policy{Base: 50 * time.Millisecond}
 
 // Result is what a hand-written Reconcile returns for o; it sends and mutates nothing.
 //
@@ -139,7 +144,7 @@ func (o Outcome) Result() (Result, error) {
 	case o.Class == ClassWait:
 		return Result{RequeueAfter: 10 * time.Second}, nil
 	case o.Quiet:
-		return Result{RequeueAfter: quietBackoff.Delay(1)}, nil
+		return Result{RequeueAfter: schedule.ConflictDelay(1)}, nil
 	case o.Class == ClassTerminal && isTerminal(o.Err):
 		return Result{}, o.Err
 	case o.Class == ClassTerminal:

@@ -19,6 +19,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/live"
 	"github.com/reconcilekit/reconcilekit/internal/outcome"
 	"github.com/reconcilekit/reconcilekit/internal/status"
+	"github.com/reconcilekit/reconcilekit/reconcile/internal/schedule"
 )
 
 // saveTimeout is the time that a status write gets after the pass's own has run out.
@@ -30,8 +31,8 @@ type pass[T client.Object] struct {
 	req     Request
 	state   *state
 	started time.Time
-	// managed means that a controller made the call, and limited that its queue uses our limiter.
-	managed, limited bool
+	// managed means that a controller made the call, and usesLimiter that its queue uses our limiter.
+	managed, usesLimiter bool
 
 	// before is the object as it was read, never to be edited; obj is the copy that the user's code gets.
 	before, obj T
@@ -44,17 +45,15 @@ type pass[T client.Object] struct {
 	recovered any
 }
 
+// run takes the object that was read through the steps that the package comment lists.
 func (p *pass[T]) run(ctx context.Context, stored T) (_ Result, err error) {
 	p.before, p.obj = stored, stored.DeepCopyObject().(T)
 	p.obj.GetObjectKind().SetGroupVersionKind(p.gvk) // As the cache does for the copies that it makes.
-	p.status = status.Follow(p.before, p.obj)
-	defer p.status.End()
+	ctx, p.status = status.Follow(ctx, p.before, p.obj)
 	p.recognise()
-	p.state.verdict.expect(p.obj, "", "", false)
+	p.state.guard.expect(p.obj, "", "", false)
 	defer func() {
-		// A controller recovers it again, unless told not to, and so counts it and calls the panic handlers.
-		// It also retries, which a Terminal outcome rules out.
-		if recovers := p.opts.Controller.RecoverPanic; p.recovered != nil && (p.managed && !isTerminal(err) || recovers != nil && !*recovers) {
+		if p.recovered != nil && p.passesPanicOn(err) {
 			panic(p.recovered)
 		}
 	}()
@@ -86,16 +85,27 @@ func (p *pass[T]) run(ctx context.Context, stored T) (_ Result, err error) {
 	return p.conclude(ctx, p.handle(ctx))
 }
 
+// passesPanicOn reports whether a panic that status now tells of should go on, in a pass that returns err.
+func (p *pass[T]) passesPanicOn(err error) bool {
+	if recovers := p.opts.Controller.RecoverPanic; recovers != nil && !*recovers {
+		return true
+	}
+	// A controller recovers it again, and so counts it and calls the panic handlers. It also retries, which a
+	// Terminal outcome rules out.
+	return p.managed && !isTerminal(err)
+}
+
 // recognise starts afresh with a new object, and with the backoff for a new generation or a deletion.
 func (p *pass[T]) recognise() {
 	st, deleting := p.state, p.obj.GetDeletionTimestamp() != nil
 	// Where UIDs are empty, as on the fake client, only this tells of a successor.
-	if st.uid != p.obj.GetUID() || st.deleting && !deleting {
+	backFromDeletion := st.deleting && !deleting
+	if st.uid != p.obj.GetUID() || backFromDeletion {
 		p.resetStreak()
 		st.object = object{uid: p.obj.GetUID()}
 	}
-	if !live.Older(p.obj.GetResourceVersion(), st.written) {
-		st.written = p.obj.GetResourceVersion()
+	if !live.Older(p.obj.GetResourceVersion(), st.minResourceVersion) {
+		st.minResourceVersion = p.obj.GetResourceVersion()
 	}
 	if st.generation != p.obj.GetGeneration() || st.deleting != deleting {
 		st.generation, st.deleting = p.obj.GetGeneration(), deleting
@@ -116,11 +126,14 @@ func (p *pass[T]) unmarkPaused() {
 
 func (p *pass[T]) handle(ctx context.Context) error {
 	version, finalizers := p.obj.GetResourceVersion(), slices.Clone(p.obj.GetFinalizers())
-	err := p.guard(ctx, func() (err error) {
+	err := p.catchPanic(ctx, func() (err error) {
 		p.result, err = p.handler(ctx, p.obj)
 		return err
 	})
-	if p.obj.GetResourceVersion() == version && (edited(p.before, p.obj) || !slices.Equal(finalizers, p.obj.GetFinalizers())) {
+	if p.obj.GetResourceVersion() != version { // The handler wrote or read it, so a difference proves nothing.
+		return err
+	}
+	if edited(p.before, p.obj) || !slices.Equal(finalizers, p.obj.GetFinalizers()) {
 		logf.FromContext(ctx).Info("The handler edited the object's spec or metadata, which is not saved: only status is")
 	}
 	return err
@@ -131,8 +144,8 @@ func edited(a, b client.Object) bool {
 		!maps.Equal(a.GetAnnotations(), b.GetAnnotations()) || !reflect.DeepEqual(a.GetOwnerReferences(), b.GetOwnerReferences())
 }
 
-// guard turns a panic into an error, so that the object's status tells of it.
-func (p *pass[T]) guard(ctx context.Context, f func() error) (err error) {
+// catchPanic turns a panic into an error, so that the object's status tells of it.
+func (p *pass[T]) catchPanic(ctx context.Context, f func() error) (err error) {
 	defer func() {
 		if p.recovered = recover(); p.recovered != nil {
 			err = outcome.Retry("Panic", fmt.Errorf("panic: %v", p.recovered))
@@ -140,46 +153,6 @@ func (p *pass[T]) guard(ctx context.Context, f func() error) (err error) {
 		}
 	}()
 	return f()
-}
-
-func (p *pass[T]) cleanUp(ctx context.Context) (Result, error) {
-	f, held := p.opts.Finalizer, false
-	if f.Name == "" {
-		return p.gone()
-	}
-	f.Cleanup = func(ctx context.Context, obj T) error {
-		held = true
-		defer p.status.Checkpoint()
-		return p.guard(ctx, func() error { return p.opts.Finalizer.Cleanup(ctx, obj) })
-	}
-	if _, err := f.Handle(ctx, p.client, p.obj); err != nil {
-		p.unmarkPaused() // Or alerts would excuse a cleanup that is stuck.
-		return p.conclude(ctx, err)
-	}
-	if !held {
-		return p.gone()
-	}
-	p.count(Classify(nil))
-	if len(p.obj.GetFinalizers()) > 0 { // The object stays, so it must not go on saying that our cleanup is stuck.
-		p.status.Wrote()
-		if p.opts.Mark == nil && p.canMark() && (conditions.Delete(p.obj, conditions.Stalled) || conditions.Delete(p.obj, conditions.Reconciling)) {
-			conditions.MarkFalse(p.obj, conditions.Ready, "Finalized", "Cleanup is done")
-		}
-		if err := p.save(ctx); client.IgnoreNotFound(err) != nil {
-			logf.FromContext(ctx).V(1).Info("Cannot save status after cleanup", "error", err)
-		}
-	}
-	return p.gone()
-}
-
-// gone ends the work on an object that is deleted, or whose deletion no longer waits for us. Under Builder
-// its state stays until the deletion's event, to keep a stale read from running the cleanup again.
-func (p *pass[T]) gone() (Result, error) {
-	p.state.released = true
-	if !p.managed || !p.limiter.installed {
-		p.forget(p.req)
-	}
-	return Result{}, nil
 }
 
 // idle ends a pass that does not run the handler.
@@ -197,8 +170,8 @@ func (p *pass[T]) idle(ctx context.Context) (Result, error) {
 // interrupted ends a pass whose context was cancelled. The operator is stopping or has lost the lease, so
 // the object has not failed and its status is no longer ours to write.
 func (p *pass[T]) interrupted() (Result, error) {
-	p.state.unsure = true
-	return Result{RequeueAfter: quietBackoff.Delay(0)}, nil
+	p.state.versionUnknown = true
+	return Result{RequeueAfter: schedule.ConflictDelay(0)}, nil
 }
 
 // conclude classifies err, marks and saves the status, and tells of the outcome.
@@ -210,13 +183,7 @@ func (p *pass[T]) conclude(ctx context.Context, err error) (Result, error) {
 	p.status.Checkpoint()
 	// A write by the handler refills obj, perhaps with a newer spec than it acted on.
 	p.obj.SetGeneration(p.before.GetGeneration())
-	switch {
-	case o.Quiet:
-	case p.opts.Mark != nil:
-		p.opts.Mark(p.obj, o)
-	case p.canMark():
-		o.Mark(p.obj, conditions.Ready)
-	}
+	p.mark(o)
 	switch err := p.save(ctx); {
 	case apierrors.IsNotFound(err):
 		return p.gone()
@@ -225,16 +192,27 @@ func (p *pass[T]) conclude(ctx context.Context, err error) (Result, error) {
 	case err != nil:
 		o = p.unsaved(o, err)
 	default:
-		p.guardVerdict(o)
+		p.guardConditions(o)
 	}
 	p.announce(o)
 	return p.finish(ctx, o)
 }
 
+func (p *pass[T]) mark(o Outcome) {
+	o.asRead = p.before
+	switch {
+	case o.Quiet:
+	case p.opts.Mark != nil:
+		p.opts.Mark(p.obj, o)
+	case p.canMark():
+		o.Mark(p.obj, conditions.Ready)
+	}
+}
+
 // unsaved returns the outcome of a pass that ended in o but could not store that. It is never Terminal: the
 // object must be tried until its status tells the truth.
 func (p *pass[T]) unsaved(o Outcome, err error) Outcome {
-	failure := p.loud(Classify(err))
+	failure := p.escalateConflict(Classify(err))
 	if o.failed() && o.Class != ClassTerminal {
 		failure = o
 	}
@@ -245,6 +223,7 @@ func (p *pass[T]) unsaved(o Outcome, err error) Outcome {
 	return failure
 }
 
+// save stores the status, and notes the version that the next pass must see.
 func (p *pass[T]) save(ctx context.Context) error {
 	if deadline, ok := ctx.Deadline(); ok && time.Until(deadline) < time.Second {
 		var cancel context.CancelFunc
@@ -253,15 +232,17 @@ func (p *pass[T]) save(ctx context.Context) error {
 	}
 	err := p.status.Save(ctx, p.client)
 	st := p.state
-	st.unsure = err != nil && mayHaveLanded(err)
+	lostReply := err != nil && mayHaveLanded(err)
+	st.versionUnknown = lostReply || live.Unordered(p.obj.GetResourceVersion(), p.status.Latest)
 	for _, version := range []string{p.obj.GetResourceVersion(), p.status.Latest} {
-		if version != "" && !live.Older(version, st.written) {
-			st.written = version
+		if version != "" && !live.Older(version, st.minResourceVersion) {
+			st.minResourceVersion = version
 		}
 	}
 	return err
 }
 
+// mayHaveLanded is false for the errors with which the API server says that it stored nothing.
 func mayHaveLanded(err error) bool {
 	v := outcome.Classify(err)
 	return v.Class == outcome.ClassRetry && !v.Quiet && !apierrors.IsTooManyRequests(err)

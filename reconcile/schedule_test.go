@@ -194,6 +194,40 @@ func TestFiveConflictsAreQuietAndTheSixthIsNot(t *testing.T) {
 	})
 }
 
+func TestAConflictBesideRequeueAfterIsRetriedAtOnce(t *testing.T) {
+	onBench(t, options{}, func(b *bench) {
+		b.result.RequeueAfter, b.err = time.Hour, errConflict
+		for range 5 {
+			delay, err := b.pass()
+			require.NoError(t, err)
+			assert.Less(t, delay, time.Second)
+		}
+		assert.Equal(t, "Ready=False/Conflict Reconciling", b.failAfter(0), "the sixth backs off as a failure")
+	})
+}
+
+func TestAConflictThatIsPutOffForLongIsNotQuiet(t *testing.T) {
+	onBench(t, options{}, func(b *bench) {
+		b.err = reconcile.After(time.Second, errConflict)
+		assert.Equal(t, "[1s]", b.delays(1))
+		assert.Empty(t, brief(b.stored()))
+		b.err = reconcile.After(time.Hour, errConflict)
+		assert.Equal(t, "[1h0m0s]", b.delays(1))
+		assert.Equal(t, "Ready=False/Conflict Reconciling", brief(b.stored()))
+	})
+}
+
+func TestSuccessAfterAConflictResetsAUsersRateLimiter(t *testing.T) {
+	limiter := backoff.NewLimiter[reconcile.Request](exact)
+	onBench(t, options{Controller: controller.Options{RateLimiter: limiter}}, func(b *bench) {
+		b.err = errConflict
+		b.delays(2)
+		b.err = nil
+		b.delays(1)
+		assert.Zero(t, limiter.NumRequeues(reconcile.Request{NamespacedName: client.ObjectKey{Name: "a"}}))
+	})
+}
+
 func TestResyncsSpreadOverTheJitterBandAndYieldToRequeueAfter(t *testing.T) {
 	onBench(t, options{Resync: 100 * time.Second}, func(b *bench) {
 		var delays []time.Duration

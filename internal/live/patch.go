@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
@@ -19,11 +20,16 @@ const attempts = 8
 // ErrRefused is a 404 for an object that exists, as from a missing subresource or an admission webhook.
 var ErrRefused = errors.New("the object exists, but its patch was answered with 404")
 
-// Edit is a merge patch. At most one of its parts is set; with none, nothing is sent.
+// Edit is a merge patch. At most one of Finalizers and Status is set; with neither, nothing is sent.
 type Edit struct {
 	Finalizers *[]string
 	Status     map[string]any
+	// PruneUnknown lets the server drop the fields of Status that the schema lacks, with a warning, even
+	// if the client asks for strict field validation.
+	PruneUnknown bool
 }
+
+func (e Edit) empty() bool { return e.Finalizers == nil && e.Status == nil }
 
 // Patched says how Patch ended.
 type Patched struct {
@@ -49,7 +55,7 @@ func Patch(ctx context.Context, c client.Client, obj client.Object, readFirst bo
 			}
 		}
 		e, err := edit(current)
-		if err != nil || e.Finalizers == nil && e.Status == nil {
+		if err != nil || e.empty() {
 			return Patched{Stored: current}, err
 		}
 		stored := Blank(obj) // A write refills the object that it is given.
@@ -93,8 +99,12 @@ func (e Edit) send(ctx context.Context, c client.Client, into client.Object, ver
 		return err
 	}
 	patch := client.RawPatch(types.MergePatchType, data)
-	if e.Status != nil {
+	switch {
+	case e.Status == nil:
+		return c.Patch(ctx, into, patch)
+	case e.PruneUnknown:
+		return c.Status().Patch(ctx, into, patch, client.FieldValidation(metav1.FieldValidationWarn))
+	default:
 		return c.Status().Patch(ctx, into, patch)
 	}
-	return c.Patch(ctx, into, patch)
 }

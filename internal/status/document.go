@@ -43,7 +43,7 @@ func documentOf(obj client.Object) (document, error) {
 	}
 	if bytes.Contains(data, []byte("null")) {
 		withEmpties(doc, reflect.TypeOf(status))
-		tidy(doc)
+		dropNulls(doc)
 	}
 	return doc, nil
 }
@@ -54,13 +54,14 @@ func storedDocument(obj client.Object) document {
 	return doc
 }
 
-func tidy(doc document) {
+// dropNulls removes the null members of doc and of the objects in it, as a merge patch does.
+func dropNulls(doc document) {
 	for name, v := range doc {
 		switch v := v.(type) {
 		case nil:
 			delete(doc, name)
 		case document:
-			tidy(v)
+			dropNulls(v)
 		}
 	}
 }
@@ -95,8 +96,9 @@ func aligned(doc, stored document) document {
 
 // conditionList returns v if it is a list of conditions, or nothing where such a list could be.
 func conditionList(name string, v any) ([]any, bool) {
-	items, ok := v.([]any)
-	return items, name == "conditions" && (ok || v == nil) &&
+	items, isList := v.([]any)
+	listOrAbsent := isList || v == nil
+	return items, name == "conditions" && listOrAbsent &&
 		!slices.ContainsFunc(items, func(item any) bool { return typeOf(item) == "" })
 }
 
@@ -130,7 +132,8 @@ func rebaseValue(name string, base, ours, theirs any) any {
 	}
 	baseDoc, _ := base.(document)
 	oursDoc, isDoc := ours.(document)
-	if theirDoc, ok := theirs.(document); ok && (isDoc || ours == nil) {
+	docOrRemoved := isDoc || ours == nil
+	if theirDoc, ok := theirs.(document); ok && docOrRemoved {
 		if merged := rebase(baseDoc, oursDoc, theirDoc); len(merged) > 0 {
 			return merged
 		}

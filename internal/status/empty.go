@@ -2,12 +2,10 @@ package status
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/reconcilekit/reconcilekit/internal/fields"
@@ -53,12 +51,12 @@ func memberType(t reflect.Type, name string) reflect.Type {
 // withoutRefusedEmpties returns patch with a null for each empty list or map that refusal names: one that is
 // optional after all, and has a least size.
 func withoutRefusedEmpties(patch document, refusal error) (_ document, changed bool) {
-	var status *apierrors.StatusError
-	if !apierrors.IsInvalid(refusal) || !errors.As(refusal, &status) || status.ErrStatus.Details == nil {
+	causes := invalidFields(refusal)
+	if len(causes) == 0 {
 		return patch, false
 	}
 	patch = runtime.DeepCopyJSON(patch)
-	for _, cause := range status.ErrStatus.Details.Causes {
+	for _, cause := range causes {
 		changed = nullEmpty(patch, "status", cause.Field) || changed
 	}
 	return patch, changed
@@ -78,7 +76,7 @@ func nullEmpty(v any, path, field string) bool {
 		}
 	case document:
 		for name, member := range v {
-			if path+"."+name == field && (reflect.DeepEqual(member, []any{}) || reflect.DeepEqual(member, document{})) {
+			if path+"."+name == field && isEmpty(member) {
 				v[name] = nil
 				return true
 			}
@@ -89,3 +87,5 @@ func nullEmpty(v any, path, field string) bool {
 	}
 	return false
 }
+
+func isEmpty(v any) bool { return reflect.DeepEqual(v, []any{}) || reflect.DeepEqual(v, document{}) }

@@ -100,5 +100,8 @@ func Writable(obj client.Object) error {
 // IsNil reports whether obj is nil or a nil pointer.
 func IsNil(obj runtime.Object) bool {
 	v := reflect.ValueOf(obj)
-	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+	if v.Kind() == reflect.Pointer {
+		return v.IsNil()
+	}
+	return !v.IsValid()
 }

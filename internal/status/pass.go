@@ -4,16 +4,10 @@ import (
 	"cmp"
 	"context"
 	"reflect"
-	"sync"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
-
-// passes holds each Pass under the in-memory object that it follows, while it runs. It is how a
-// loop hears of a handler's own Save: one from a stale copy leaves no trace on the object.
-var passes sync.Map
 
 // Pass follows one in-memory object through a reconcile, so that its final status is stored
 // whatever was saved on the way.
@@ -32,21 +26,22 @@ type Pass struct {
 	Latest string
 }
 
-func passOf(obj client.Object) *Pass {
-	value, _ := passes.Load(obj)
-	pass, _ := value.(*Pass)
-	return pass
-}
+type passKey struct{}
 
-// Follow starts a Pass for obj, whose stored status is before's. End must be called.
-func Follow(before, obj client.Object) *Pass {
+// Follow starts a Pass for obj, whose stored status is before's. The context that it returns is how the Pass
+// hears of a handler's own Save: one from a stale copy leaves no trace on the object.
+func Follow(ctx context.Context, before, obj client.Object) (context.Context, *Pass) {
 	p := &Pass{before: before, obj: obj, version: obj.GetResourceVersion()}
-	passes.Store(obj, p)
-	return p
+	return context.WithValue(ctx, passKey{}, p), p
 }
 
-// End releases the Pass.
-func (p *Pass) End() { passes.Delete(p.obj) }
+// passOf returns the Pass in ctx if it follows obj itself, and not another object or a copy.
+func passOf(ctx context.Context, obj client.Object) *Pass {
+	if p, ok := ctx.Value(passKey{}).(*Pass); ok && p.obj == obj {
+		return p
+	}
+	return nil
+}
 
 // Wrote accounts for a write that moved obj's resourceVersion but left its status alone.
 func (p *Pass) Wrote() { p.version = p.obj.GetResourceVersion() }
@@ -84,7 +79,10 @@ func (p *Pass) moveTo(version string) (moved bool) {
 
 // Checkpoint notes obj's status as possibly stored, if a write that Pass did not see may have done that.
 func (p *Pass) Checkpoint() {
-	if p.unsure = p.moveTo(p.obj.GetResourceVersion()) || p.unsure; p.unsure {
+	if p.moveTo(p.obj.GetResourceVersion()) {
+		p.unsure = true
+	}
+	if p.unsure {
 		if doc, err := documentOf(p.obj); err == nil { // Save reports the error.
 			p.saves, p.exact = append(p.saves, doc), false
 		}
@@ -93,7 +91,10 @@ func (p *Pass) Checkpoint() {
 
 // Save stores obj's status, unless it is known to be stored already.
 func (p *Pass) Save(ctx context.Context, c client.Client) error {
-	if !Has(p.obj) || len(p.saves) == 0 && reflect.DeepEqual(value(p.before), value(p.obj)) {
+	if !Has(p.obj) {
+		return nil
+	}
+	if len(p.saves) == 0 && reflect.DeepEqual(value(p.before), value(p.obj)) {
 		return nil
 	}
 	first, err := documentOf(p.before)
@@ -109,15 +110,4 @@ func (p *Pass) Save(ctx context.Context, c client.Client) error {
 		p.Latest = s.Stored.GetResourceVersion()
 	}
 	return err
-}
-
-// ConditionIsAsRead reports whether obj's condition of type typ is the one that came from the API server.
-// Without a Pass it can only go by the time, which loses its fraction when it is stored.
-func ConditionIsAsRead(obj client.Object, typ string) bool {
-	is, pass := meta.FindStatusCondition(Conditions(obj), typ), passOf(obj)
-	if is == nil || pass == nil {
-		return is != nil && is.LastTransitionTime.Nanosecond() == 0
-	}
-	was := meta.FindStatusCondition(Conditions(pass.before), typ)
-	return was != nil && was.Status == is.Status && was.Reason == is.Reason && was.ObservedGeneration == is.ObservedGeneration
 }

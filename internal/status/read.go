@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"time"
 
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -37,6 +38,20 @@ func Conditions(obj client.Object) []metav1.Condition {
 		all[i] = l.fromStruct(list.Index(i))
 	}
 	return all
+}
+
+// ConditionIsAsRead reports whether obj's condition of type typ is the one that came from the API server, in
+// asRead. If that is nil it can only go by the time, which loses its fraction when it is stored.
+func ConditionIsAsRead(asRead, obj client.Object, typ string) bool {
+	is := meta.FindStatusCondition(Conditions(obj), typ)
+	if is == nil {
+		return false
+	}
+	if asRead == nil {
+		return is.LastTransitionTime.Nanosecond() == 0
+	}
+	was := meta.FindStatusCondition(Conditions(asRead), typ)
+	return was != nil && was.Status == is.Status && was.Reason == is.Reason && was.ObservedGeneration == is.ObservedGeneration
 }
 
 // slicePointer returns the address of list, which may have a named type such as Conditions.

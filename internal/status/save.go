@@ -26,7 +26,7 @@ func Save(ctx context.Context, c client.Client, before, after client.Object) (ch
 		h.outdated = 1
 	}
 	s, err := save(ctx, c, h, after)
-	if pass := passOf(after); pass != nil {
+	if pass := passOf(ctx, after); pass != nil {
 		pass.note(version, s, err)
 	}
 	return s.Wrote, err
@@ -70,30 +70,19 @@ func save(ctx context.Context, c client.Client, h history, obj client.Object) (s
 	if err != nil {
 		return saved{}, err
 	}
-	first, known := h.bases[0], len(h.bases) == 1
-	if known && reflect.DeepEqual(aligned(ours, first), first) {
+	w := writer{client: c, history: h, obj: obj, ours: ours, storedKnown: len(h.bases) == 1, asRead: h.bases[0]}
+	if w.storedKnown && reflect.DeepEqual(aligned(ours, w.asRead), w.asRead) {
 		return saved{}, nil
 	}
-	var patch document
-	var refusal error
-	edit := func(current client.Object) (live.Edit, error) {
-		stored, want := first, ours
-		if current != obj {
-			stored = storedDocument(current)
-		}
-		if current.GetResourceVersion() != obj.GetResourceVersion() {
-			want = h.merge(ctx, c, obj, ours, stored)
-		}
-		if want = aligned(want, stored); reflect.DeepEqual(want, stored) {
-			return live.Edit{}, nil
-		}
-		patch, _ = withoutRefusedEmpties(mergePatch(stored, want), refusal)
-		return live.Edit{Status: patch}, nil
+	patched, err := w.send(ctx)
+	// Two refusals come from what this library added to the status, and are cured by sending it differently.
+	if onlyOurFieldsAreUnknown(ctx, c, obj, w.lastPatch, err) {
+		w.pruneUnknown = true
+		patched, err = w.send(ctx)
 	}
-	patched, err := live.Patch(ctx, c, obj, !known, edit)
-	if _, curable := withoutRefusedEmpties(patch, err); curable {
-		refusal = err
-		patched, err = live.Patch(ctx, c, obj, !known, edit)
+	if _, curable := withoutRefusedEmpties(w.lastPatch, err); curable {
+		w.refusal = err
+		patched, err = w.send(ctx)
 	}
 	if errors.Is(err, live.ErrRefused) {
 		err = outcome.Blocked("NoStatusSubresource", fmt.Errorf("the kind has no status subresource: add +kubebuilder:subresource:status "+
@@ -103,4 +92,37 @@ func save(ctx context.Context, c client.Client, h history, obj client.Object) (s
 		return saved{}, fmt.Errorf("saving status: %w", err)
 	}
 	return saved{patched, ours}, nil
+}
+
+// writer holds what the attempts of one save share.
+type writer struct {
+	client  client.Client
+	history history
+	obj     client.Object
+	// ours is obj's status, and asRead what it started from. storedKnown means that the server holds asRead
+	// at obj's version, so that no read is needed.
+	ours, asRead document
+	storedKnown  bool
+
+	// refusal names the empty values to leave out, and pruneUnknown turns strict field validation off.
+	refusal      error
+	pruneUnknown bool
+	lastPatch    document
+}
+
+func (w *writer) send(ctx context.Context) (live.Patched, error) {
+	return live.Patch(ctx, w.client, w.obj, !w.storedKnown, func(current client.Object) (live.Edit, error) {
+		stored, want := w.asRead, w.ours
+		if current != w.obj {
+			stored = storedDocument(current)
+		}
+		if current.GetResourceVersion() != w.obj.GetResourceVersion() {
+			want = w.history.merge(ctx, w.client, w.obj, w.ours, stored)
+		}
+		if want = aligned(want, stored); reflect.DeepEqual(want, stored) {
+			return live.Edit{}, nil
+		}
+		w.lastPatch, _ = withoutRefusedEmpties(mergePatch(stored, want), w.refusal)
+		return live.Edit{Status: w.lastPatch, PruneUnknown: w.pruneUnknown}, nil
+	})
 }
