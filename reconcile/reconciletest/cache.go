@@ -1,6 +1,7 @@
 package reconciletest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,7 @@ type viewCache struct {
 	view    *view
 	options cache.Options
 	byKind  map[schema.GroupKind]cache.ByObject
-	onGet   func(key)
+	onRead  func(key) // the key of a list has no name
 
 	mu        sync.Mutex
 	informers map[form]*informer
@@ -47,7 +48,7 @@ type form struct {
 
 func newViewCache(srv *server, w *world, options cache.Options) (*viewCache, error) {
 	c := &viewCache{
-		server: srv, options: options, onGet: func(key) {}, broken: make(chan error, 1),
+		server: srv, options: options, onRead: func(key) {}, broken: make(chan error, 1),
 		byKind: map[schema.GroupKind]cache.ByObject{}, informers: map[form]*informer{},
 	}
 	for obj, settings := range options.ByObject {
@@ -101,11 +102,11 @@ func (c *viewCache) Get(ctx context.Context, name client.ObjectKey, out client.O
 	if !inf.namespaced {
 		k.namespace = ""
 	}
-	c.onGet(k)
+	c.onRead(k)
 	var stored *unstructured.Unstructured
 	switch _, known := c.view.world.get(k); {
-	case k.name == "" || inf.namespaced && k.namespace == "":
-	case known || k.namespace == c.namespace:
+	case k.name == "", inf.namespaced && k.namespace == "":
+	case known, k.namespace == c.namespace && !isEvent(k.kind):
 		if found := c.view.read(k); len(found) > 0 {
 			stored = found[0]
 		}
@@ -138,6 +139,7 @@ func (c *viewCache) List(ctx context.Context, out client.ObjectList, opts ...cli
 	if err != nil {
 		return err
 	}
+	c.onRead(key{kind: inf.gvk.GroupKind(), namespace: options.Namespace})
 	candidates, err := c.candidates(ctx, inf, options.Namespace)
 	if err != nil {
 		return err
@@ -163,8 +165,10 @@ func (c *viewCache) candidates(ctx context.Context, inf *informer, namespace str
 	found := slices.DeleteFunc(c.view.read(key{kind: inf.gvk.GroupKind(), namespace: namespace}), func(obj *unstructured.Unstructured) bool {
 		return namespace != "" && obj.GetNamespace() != namespace
 	})
-	// An object without a namespace is in no namespace's list.
-	if namespace == c.namespace || inf.namespaced == (namespace == "") {
+	if isEvent(inf.gvk.GroupKind()) {
+		namespace = cmp.Or(namespace, c.namespace)
+	} else if namespace == c.namespace || inf.namespaced == (namespace == "") {
+		// An object without a namespace is in no namespace's list.
 		return found, nil
 	}
 	others := &unstructured.UnstructuredList{}
@@ -266,7 +270,7 @@ func (c *viewCache) informerFor(obj runtime.Object) (*informer, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.informers[f] == nil {
-		namespaced, err := apiutil.IsGVKNamespaced(gvk, c.mapper)
+		namespaced, err := apiutil.IsGVKNamespaced(gvk, c.mapper())
 		if err != nil {
 			return nil, err
 		}

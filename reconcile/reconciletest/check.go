@@ -5,150 +5,129 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
 )
 
-const (
-	undisturbed = "undisturbed"
-	idleWrites  = "idle-writes"
+// Check tests that a reconciler reaches the same state whatever goes wrong on the way. It plays the scenario
+// undisturbed, then once for each of the reconciler's writes and each fault listed in the package documentation,
+// and reports every rule that a run breaks. Pass the test on [Report.Err].
+//
+// The error is for a check that could not run: a bad scenario, a step that fails in the undisturbed run, a lost
+// server. The report then holds what was found until then.
+//
+// cfg is an administrator's, for an API server on which no controller runs, such as envtest's. Its
+// rate limit is not applied. Check creates a namespace, and deletes it and every object made in
+// the runs before it returns. Calls may run in parallel if their cluster-scoped objects differ.
+func Check(ctx context.Context, cfg *rest.Config, s Scenario) (Report, error) {
+	c := &check{Scenario: s, thorough: true}
+	err := c.perform(ctx, cfg)
+	return c.report(), err
+}
 
-	// patientRest is how many passes the undisturbed run must rest for. Two keys of a Go map come out
-	// in the same order seven times in eight, so it takes this many to be sure of seeing the other.
-	patientRest = 100
-)
+// Converges is [Check] with one verdict: the error describes the first finding that Scenario.Known does not
+// accept, and ends the check. It does not apply the rules "failing" and "destroys", though a panic fails it.
+// It also injects faults at writes that change nothing.
+func Converges(ctx context.Context, cfg *rest.Config, s Scenario) error {
+	return (&check{Scenario: s}).perform(ctx, cfg)
+}
 
-// check is one call of Converges: what the undisturbed runs taught, and the runs held against it.
+// check is one call of Check or Converges: what the undisturbed runs taught, and the runs held against it.
 type check struct {
 	Scenario
 	*server
+	baseline
+	// thorough is true for Check, which applies every rule and goes on after a finding.
+	thorough bool
 
-	want     []tree                    // the state after each step
-	volatile []volatility              // what differs there between undisturbed runs
-	writes   []write                   // the reconciler's, in order
 	primary  map[schema.GroupKind]bool // the kinds that are reconciled
+	failures []*failure                // of all runs, in order
+	cases    int                       // how many have been run
+	missed   []string                  // the cases whose run never sent the write to strike at
+	finished bool                      // every selected case has been run
 }
 
-func newCheck(s Scenario, srv *server) *check {
-	c := &check{Scenario: s, server: srv, primary: map[schema.GroupKind]bool{}}
-	for range s.Steps {
-		c.volatile = append(c.volatile, volatility{})
+func (c *check) perform(ctx context.Context, cfg *rest.Config) (err error) {
+	if err := c.validate(); err != nil {
+		return fmt.Errorf("reconciletest: %w", err)
 	}
-	return c
-}
+	if c.server, err = connect(ctx, cfg, c.Scenario); err != nil {
+		return fmt.Errorf("reconciletest: %w", err)
+	}
+	defer func() { err = errors.Join(err, c.close(ctx)) }()
+	c.primary = map[schema.GroupKind]bool{}
 
-func (c *check) all(ctx context.Context) error {
-	if err := c.baseline(ctx); err != nil {
+	if complete, err := c.establishBaseline(ctx); err != nil || !complete {
 		return err
 	}
-	if err := c.learn(ctx); err != nil {
+	trials, err := c.selectedTrials()
+	if err != nil {
 		return err
 	}
-	trials := slices.DeleteFunc(c.trials(), func(t trial) bool { return !c.selects(t) })
-	if len(trials) == 0 && c.Only != "" && c.Only != undisturbed {
-		return fmt.Errorf("reconciletest: there is no case %q: the undisturbed run has %d write(s)", c.Only, len(c.writes))
-	}
+	c.logf("the undisturbed run has %s; %s to run", count(len(c.writes), "write"), count(len(trials), "case"))
 	for _, t := range trials {
-		err := c.try(ctx, t)
-		if f := (*failure)(nil); errors.As(err, &f) && f.headline == differs {
-			// Two runs can agree on an allocated value by chance. Ask a third before blaming the fault.
-			if err := c.relearn(ctx); err != nil {
-				return err
-			}
-			if c.volatile[f.step].excuses(f.differences) {
-				err = c.try(ctx, t)
-			}
-		}
-		if err != nil {
+		began := time.Now()
+		r, err := c.try(ctx, t)
+		if err := errors.Join(err, c.conclude(r)); err != nil {
 			return err
 		}
-	}
-	return nil
-}
-
-// baseline makes the run that all others are compared with.
-func (c *check) baseline(ctx context.Context) error {
-	r := c.newRun(trial{})
-	r.restPasses = patientRest
-	active := false
-	r.judge = func(ctx context.Context, _ int, got tree) error {
-		c.want = append(c.want, got)
-		active = active || len(r.writes) > 0 || len(compare(r.start, got.only(outside), nil)) > 0
-		return r.confirmSoleWriter(ctx)
-	}
-	if err := r.play(ctx); err != nil {
-		return err
-	}
-	c.writes = r.writes
-	if !active && len(r.writes) == 0 {
-		return r.report(problem("the reconciler did nothing, so there is nothing to check",
-			"Do the steps create, through the client that they are given, an object that it watches?"))
-	}
-	return nil
-}
-
-// learn repeats the undisturbed run. Whatever comes out differently is allocated, random or timed.
-// Outside state is not reset, so that its counters give new values too.
-func (c *check) learn(ctx context.Context) error {
-	r := c.learner()
-	r.restPasses, r.tick = patientRest, true
-	return r.play(ctx)
-}
-
-// relearn is learn after a failed run, whose outside state must be reset and its counters moved on.
-func (c *check) relearn(ctx context.Context) error {
-	r := c.learner()
-	r.keepOutside = false
-	if err := r.play(ctx); err != nil {
-		return err
-	}
-	return c.learner().play(ctx)
-}
-
-func (c *check) learner() *run {
-	r := c.newRun(trial{})
-	r.keepOutside = true
-	r.judge = func(_ context.Context, step int, got tree) error {
-		if found := c.volatile[step].learn(c.want[step], got); len(found) > 0 {
-			return mismatch("a second undisturbed run ends differently from the first", step, found)
+		c.cases++
+		if t.write > 0 && r.hit == nil {
+			c.missed = append(c.missed, t.String())
 		}
-		return nil
+		c.logf("case %d of %d, %s: %s (%v)", c.cases, len(trials), t, r.verdict(), time.Since(began).Round(time.Millisecond))
 	}
-	return r
+	c.finished = true
+	for _, entry := range c.unusedKnown() {
+		c.logf("%s", unusedKnownNotice(entry))
+	}
+	return nil
 }
 
-func (c *check) try(ctx context.Context, t trial) error {
+// try runs one case.
+func (c *check) try(ctx context.Context, t trial) (*run, error) {
 	r := c.newRun(t)
-	r.judge = func(_ context.Context, step int, got tree) error {
-		if found := compare(c.want[step], got, c.volatile[step]); len(found) > 0 {
-			return mismatch(differs, step, found)
-		}
-		return nil
+	if err := r.play(ctx); err != nil {
+		return r, err
 	}
-	return r.play(ctx)
+	// Two runs can agree on an allocated value by chance. Ask a third before blaming the fault.
+	i := slices.IndexFunc(r.failures, func(f *failure) bool { return len(f.differences) > 0 })
+	if i < 0 || c.seenBefore(r.failures[i]) {
+		return r, nil
+	}
+	suspect := r.failures[i]
+	if err := c.relearn(ctx); err != nil {
+		return c.newRun(t), err
+	}
+	if !c.steps[suspect.step].volatile.Excuses(suspect.differences) {
+		return r, nil
+	}
+	r = c.newRun(t)
+	return r, r.play(ctx)
 }
 
-// trials lists the cases, the plainest faults first.
-func (c *check) trials() []trial {
-	var all []trial
-	for _, f := range faults() {
-		if f.inject == nil {
-			all = append(all, trial{fault: f})
-			continue
-		}
-		for i := range c.writes {
-			if f.applies == nil || f.applies(c, i) {
-				all = append(all, trial{fault: f, write: i + 1})
-			}
+// conclude keeps what a run found. For Converges it returns the first failure that is not known.
+func (c *check) conclude(r *run) error {
+	c.failures = append(c.failures, r.failures...)
+	for _, f := range r.failures {
+		if !c.thorough && !c.accepts(f) {
+			return f
 		}
 	}
-	return all
+	return nil
 }
 
-// firstActiveStep is the first step that the reconciler answers with a write.
-func (c *check) firstActiveStep() int {
-	if len(c.writes) == 0 || c.writes[0].step >= len(c.Steps) {
-		return 0
+func (c *check) logf(format string, args ...any) {
+	if c.Logf != nil {
+		c.Logf("reconciletest: "+format, args...)
 	}
-	return c.writes[0].step
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

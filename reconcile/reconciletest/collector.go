@@ -12,6 +12,52 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+const (
+	claimProtection  = "kubernetes.io/pvc-protection"
+	volumeProtection = "kubernetes.io/pv-protection"
+
+	// patientLooks is how often a pass may find an object still being deleted, before it counts as waiting for that.
+	patientLooks = 2
+)
+
+// isPolling counts a look at k, or at a kind if k has no name, and reports whether the pass is waiting for the collector.
+func (r *run) isPolling(p *pass, k key) bool {
+	if !r.anyAwaitsCollector(k) {
+		return false
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.looks[k]++
+	return p.looks[k] > patientLooks
+}
+
+func (r *run) anyAwaitsCollector(k key) bool {
+	if k.name != "" {
+		obj, _ := r.world.get(k)
+		return obj != nil && awaitsCollector(obj)
+	}
+	return slices.ContainsFunc(r.world.all(), func(obj *unstructured.Unstructured) bool {
+		return keyOf(obj).kind == k.kind && awaitsCollector(obj)
+	})
+}
+
+// awaitsCollector is true of an object whose deletion has a step that finishDeletion takes.
+func awaitsCollector(obj *unstructured.Unstructured) bool {
+	ours := []string{metav1.FinalizerOrphanDependents, metav1.FinalizerDeleteDependents, claimProtection, volumeProtection}
+	finalizers := obj.GetFinalizers()
+	// Without a finalizer it is a Pod in its grace period, or a namespace.
+	held := len(finalizers) == 0 || slices.ContainsFunc(finalizers, func(f string) bool { return slices.Contains(ours, f) })
+	return isTerminating(obj) && held
+}
+
+func (r *run) collectDuringPass() {
+	r.writing.Lock()
+	defer r.writing.Unlock()
+	if r.pass.Load() != nil {
+		r.abort(r.collect(r.ctx))
+	}
+}
+
 // collect does what kube-controller-manager and the kubelet do to finish deletions, until none is left.
 func (r *run) collect(ctx context.Context) error {
 	for version := -1; version != r.world.version(); {
@@ -24,6 +70,11 @@ func (r *run) collect(ctx context.Context) error {
 			tend := r.collectIfOwnerless
 			if obj.GetDeletionTimestamp() != nil {
 				tend = r.finishDeletion
+			}
+			if isCRD(keyOf(obj)) {
+				if err := r.followCRD(ctx, obj); err != nil {
+					return err
+				}
 			}
 			if err := client.IgnoreNotFound(tend(ctx, obj)); err != nil {
 				return fmt.Errorf("collecting %s: %w", r.label(keyOf(obj)), err)
@@ -79,7 +130,7 @@ func (r *run) finishDeletion(ctx context.Context, obj *unstructured.Unstructured
 			if r.isBlocked(obj) {
 				continue
 			}
-		case "kubernetes.io/pvc-protection", "kubernetes.io/pv-protection":
+		case claimProtection, volumeProtection:
 		default:
 			continue
 		}

@@ -97,7 +97,7 @@ func TestAScenarioThatCannotRunSaysWhy(t *testing.T) {
 		"the reconciler panicked": func(s *Scenario) {
 			*s = plain(func(context.Context, client.Client, *App) error { panic("nil map") })
 		},
-		"App web was changed by a client that Converges did not hand out": func(s *Scenario) {
+		"App web was changed by a client that the checker did not hand out": func(s *Scenario) {
 			s.Steps = append(s.Steps, func(ctx context.Context, _ client.Client, namespace string) error {
 				return editApp(ctx, direct, namespace)
 			})

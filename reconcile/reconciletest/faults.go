@@ -30,30 +30,6 @@ type fault struct {
 	applies func(c *check, i int) bool
 }
 
-// trial is one case: a fault and the write that it hits, counted from 1. The zero value is the
-// undisturbed run.
-type trial struct {
-	fault
-	write int
-}
-
-func (t trial) String() string {
-	switch {
-	case t.name == "":
-		return undisturbed
-	case t.write == 0:
-		return t.name
-	}
-	return fmt.Sprintf("%s/%d", t.name, t.write)
-}
-
-// write is one of the reconciler's writes.
-type write struct {
-	kind schema.GroupKind
-	step int // len(Steps) during the final deletion
-	pass *pass
-}
-
 func faults() []fault {
 	return []fault{
 		{name: restart, story: "the process restarts after each step has settled"},

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -40,6 +41,32 @@ func converges(t *testing.T, s Scenario) error {
 	t.Helper()
 	s.Scheme = scheme
 	return reconciletest.Converges(t.Context(), cluster.Get(t).Config, s)
+}
+
+func tryCheck(t *testing.T, s Scenario) (reconciletest.Report, error) {
+	t.Helper()
+	s.Scheme = scheme
+	return reconciletest.Check(t.Context(), cluster.Get(t).Config, s)
+}
+
+func check(t *testing.T, s Scenario) reconciletest.Report {
+	t.Helper()
+	report, err := tryCheck(t, s)
+	require.NoError(t, err)
+	return report
+}
+
+func passes(t *testing.T, s Scenario) reconciletest.Report {
+	t.Helper()
+	report := check(t, s)
+	require.NoError(t, report.Err())
+	return report
+}
+
+func onlyFinding(t *testing.T, report reconciletest.Report) reconciletest.Finding {
+	t.Helper()
+	require.Equal(t, 1, len(report.Findings), "%v\n%v", report, report.Err())
+	return report.Findings[0]
 }
 
 func named(namespace, name string) metav1.ObjectMeta {

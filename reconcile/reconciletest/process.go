@@ -4,10 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"net/http"
 	"reflect"
 	goruntime "runtime"
 	"runtime/debug"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,19 +19,19 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/record"
-	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/config"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/reconcilekit/reconcilekit/reconcile/reconciletest/internal/agenda"
 )
 
 // process is one life of the operator: real controller-runtime controllers, with the checker's cache,
@@ -38,12 +40,18 @@ type process struct {
 	ctx    context.Context
 	cancel context.CancelFunc
 	cache  *viewCache
-	agenda *agenda
-	born   int // the world's version when it started
+	agenda *agenda.Agenda
+	passes map[agenda.Item]*pass // the last of each request
+	born   int                   // the world's version when it started
 
 	controllers []manager.Runnable
-	queues      []*queue
+	started     []<-chan struct{} // for each controller
 	running     sync.WaitGroup
+}
+
+// lastPasses returns the latest pass of each request, in a repeatable order.
+func (p *process) lastPasses() []*pass {
+	return slices.SortedFunc(maps.Values(p.passes), func(a, b *pass) int { return a.Compare(b.Item) })
 }
 
 // boot starts a new process, and returns when its controllers wait for work.
@@ -52,8 +60,8 @@ func (r *run) boot(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	viewCache.onGet = r.noteRead
-	p := &process{cache: viewCache, agenda: newAgenda(), born: r.world.version()}
+	viewCache.onRead = r.noteRead
+	p := &process{cache: viewCache, agenda: agenda.New(), passes: map[agenda.Item]*pass{}, born: r.world.version()}
 	p.ctx, p.cancel = context.WithCancel(ctx)
 	r.process, r.stale = p, nil
 
@@ -71,9 +79,9 @@ func (r *run) boot(ctx context.Context) error {
 	for _, c := range p.controllers {
 		p.running.Go(func() { failed <- c.Start(p.ctx) })
 	}
-	for _, q := range p.queues {
+	for _, started := range p.started {
 		select {
-		case <-q.started:
+		case <-started:
 			continue
 		case err = <-failed:
 		case err = <-viewCache.broken:
@@ -95,7 +103,7 @@ func (r *run) newManager(p *process) (manager.Manager, error) {
 	}
 	mgr, err := manager.New(cfg, manager.Options{
 		Scheme:         r.scheme,
-		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return r.mapper, nil },
+		MapperProvider: func(*rest.Config, *http.Client) (meta.RESTMapper, error) { return r.mapper(), nil },
 		NewCache:       func(*rest.Config, cache.Options) (cache.Cache, error) { return p.cache, nil },
 		Client:         clientOptions,
 		NewClient:      r.Options.NewClient,
@@ -131,11 +139,9 @@ func (r *run) setUp(p *process, mgr manager.Manager) error {
 	}
 	return b.WatchesRawSource(&source.Informer{
 		Informer: &informer{cache: p.cache},
-		Handler:  handler.EnqueueRequestForOwner(r.scheme, r.mapper, blank(gvk, key{})),
+		Handler:  handler.EnqueueRequestForOwner(r.scheme, r.mapper(), blank(gvk, key{})),
 	}).Complete(reconciler)
 }
-
-type newQueueFunc = func(string, workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // adopt gives a controller the checker's queue. A manager has no option for that, but the fields of
 // controller-runtime's controller are exported, although its type is not.
@@ -144,26 +150,15 @@ func (r *run) adopt(p *process, runnable manager.Runnable) error {
 	if v.Kind() != reflect.Struct || !strings.HasPrefix(v.Type().Name(), "Controller[") {
 		return nil
 	}
-	newQueue, ok := field[newQueueFunc](v, "NewQueue")
+	newQueue, ok := field[agenda.QueueMaker](v, "NewQueue")
 	do, ok2 := field[reconcile.Reconciler](v, "Do")
-	name, ok3 := field[string](v, "Name")
-	if !ok || !ok2 || !ok3 {
+	if !ok || !ok2 {
 		return fmt.Errorf("cannot drive a %T: only controllers of reconcile.Request are supported", runnable)
 	}
-	q := &queue{
-		agenda: p.agenda, name: *name, index: len(p.queues), stopped: p.ctx.Done(),
-		work: make(chan reconcile.Request, 1), done: make(chan struct{}, 1), started: make(chan struct{}),
-	}
-	original := *newQueue
-	*newQueue = func(name string, limiter workqueue.TypedRateLimiter[reconcile.Request]) workqueue.TypedRateLimitingInterface[reconcile.Request] {
-		replaced := original(name, limiter)
-		defer replaced.ShutDown()
-		_, priority := replaced.(priorityqueue.PriorityQueue[reconcile.Request])
-		q.limiter, q.classic = limiter, !priority
-		return q
-	}
+	var started <-chan struct{}
+	*newQueue, started = p.agenda.Replace(*newQueue, p.ctx.Done())
 	*do = &observed{r, *do}
-	p.controllers, p.queues = append(p.controllers, runnable), append(p.queues, q)
+	p.controllers, p.started = append(p.controllers, runnable), append(p.started, started)
 	return nil
 }
 
@@ -174,24 +169,6 @@ func field[T any](v reflect.Value, name string) (*T, bool) {
 	}
 	pointer, ok := f.Addr().Interface().(*T)
 	return pointer, ok
-}
-
-// observed notes how each pass ends.
-type observed struct {
-	run  *run
-	next reconcile.Reconciler
-}
-
-func (o *observed) Reconcile(ctx context.Context, req reconcile.Request) (result reconcile.Result, err error) {
-	current := o.run.pass.Load()
-	defer func() {
-		if p := recover(); p != nil {
-			o.run.abort(panicked("the reconciler panicked", p))
-		}
-	}()
-	result, err = o.next.Reconcile(ctx, req)
-	current.result, current.err = result, err
-	return result, err
 }
 
 // die kills the process from within a request. The pass's goroutine ends on the spot, where recover

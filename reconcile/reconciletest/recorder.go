@@ -42,7 +42,7 @@ func (r *Recorder) Wrap(cfg *rest.Config) *rest.Config {
 	if host, _, err := rest.DefaultServerUrlFor(cfg); err == nil { // If not, no client can be made either.
 		prefix = path.Join("/", host.Path)
 	}
-	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return &recording{r, prefix, next} })
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return &recordingTransport{r, prefix, next} })
 	return cfg
 }
 
@@ -69,13 +69,13 @@ func (r *Recorder) Reset() {
 	r.requests = nil
 }
 
-type recording struct {
+type recordingTransport struct {
 	recorder *Recorder
 	prefix   string // of every path, where the server is behind a proxy
 	next     http.RoundTripper
 }
 
-func (t *recording) RoundTrip(httpReq *http.Request) (*http.Response, error) {
+func (t *recordingTransport) RoundTrip(httpReq *http.Request) (*http.Response, error) {
 	req, _, ok := parseRequest(httpReq, t.prefix)
 	if !ok {
 		return t.next.RoundTrip(httpReq)

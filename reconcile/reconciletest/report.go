@@ -1,259 +1,189 @@
 package reconciletest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
-	"reflect"
-	"runtime/debug"
 	"slices"
 	"strings"
-	"sync"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
+// Report is the result of [Check].
+type Report struct {
+	// Cases is how many runs were held against the undisturbed one.
+	Cases int
+	// Writes are those of the undisturbed run, in order. A create has its object's name, or the prefix of a
+	// generated one. Namespace is empty in the check's own namespace, whose name is random.
+	Writes []Request
+	// Findings has one entry for each cause, not for each case that shows it. The worst come first, and the known last.
+	Findings []Finding
+
+	notices []string
+}
+
+// Finding is a rule that the reconciler broke, with the plainest case that shows it.
+type Finding struct {
+	// Rule is one of these, from the worst:
+	//
+	//	destroys     a run with a fault deletes an object that the undisturbed run keeps, even if it comes back
+	//	invariant    Scenario.Invariant fails after a write
+	//	differs      a step ends in another state than the undisturbed run's
+	//	left-behind  something remains after the deletion
+	//	failing      a step settles with a pass that still returns an error, or a pass panics or hangs
+	//	fresh        an edited object's children differ from those of one created with its final spec
+	//	restless     passes keep changing something
+	//	idle-writes  a settled object's pass sends writes that change nothing
+	Rule string
+	// Case is for Scenario.Only and Scenario.Known, as in "crash-after/create configmaps web". It names the
+	// write by verb, resource and name, so that it outlasts an added write. The second such write ends in " #2".
+	Case string
+	// Write is the one that the fault struck, or that an undisturbed run went wrong with. It may be zero.
+	Write Request
+	// Text is the whole account: a headline, the fault, the damage and every pass between the two.
+	Text string
+	// Known is true if Scenario.Known lists the rule, or any case that shows the finding.
+	Known bool
+}
+
+// What String shows, to fit a screen.
 const (
-	differs      = "the state differs from the undisturbed run's"
-	restless     = "the reconciler does not rest"
-	neverSettles = "the reconciler never settles"
-
-	maxDetails, maxHistory, maxValue = 20, 40, 200
+	maxWritesShown   = 8
+	maxFindingsShown = 6
+	maxLineShown     = 140
 )
 
-// failure is what Converges returns for a run that went wrong.
-type failure struct {
-	headline    string
-	details     []string
-	cause       error
-	step        int
-	differences []difference
-	text        string // the whole report
-}
-
-func (f *failure) Error() string {
-	if f.text == "" {
-		return f.headline
-	}
-	return f.text
-}
-
-func (f *failure) Unwrap() error { return f.cause }
-
-func problem(headline string, details ...string) *failure {
-	return &failure{headline: headline, details: details}
-}
-
-func mismatch(headline string, step int, found []difference) *failure {
-	f := &failure{headline: headline, step: step, differences: found}
-	for _, d := range found {
-		f.details = append(f.details, d.String())
-	}
-	return f
-}
-
-// panicked must be called while the panic's stack is still there.
-func panicked(headline string, value any) *failure {
-	stack := string(debug.Stack())
-	if _, below, ok := strings.Cut(stack, "\npanic("); ok {
-		stack = "panic(" + below
-	}
-	stack, _, _ = strings.Cut(stack, "\n"+reflect.TypeFor[run]().PkgPath()+".") // The checker's frames are no help.
-	return problem(headline, append([]string{fmt.Sprint(value)}, strings.Split(stack, "\n")...)...)
-}
-
-// report completes err with the fault, the way to rerun it, and what led up to it.
-func (r *run) report(err error) error {
-	f := &failure{headline: err.Error(), cause: err}
-	errors.As(err, &f)
-
-	var b strings.Builder
-	line := func(label, format string, args ...any) {
-		fmt.Fprintf(&b, "\n  %-8s "+format, append([]any{label}, args...)...)
-	}
-	lines := func(label string, all []string) {
-		for _, text := range all {
-			line(label, "%s", text)
-			label = ""
+// Err is nil if every finding is known. Otherwise it is the summary, and then each of the others in full.
+func (r Report) Err() error {
+	var accounts []string
+	for i, f := range r.Findings {
+		if !f.Known {
+			accounts = append(accounts, fmt.Sprintf("%d. %s: %s", i+1, f.Rule, f.Text))
 		}
 	}
-	b.WriteString("reconciletest: " + f.headline)
-	switch {
-	case r.trial.name == "":
-		line("fault:", "none")
-	case r.trial.write > 0 && r.hit == nil:
-		line("fault:", "none yet, so the runs do not repeat each other")
-	default:
-		line("fault:", "%s", r.trial.story)
+	if len(accounts) == 0 {
+		return nil
 	}
-	if r.hit != nil {
-		line("write:", "number %d, %s", r.trial.write, r.describe(r.hit))
-	}
-	if r.step < len(r.Steps) {
-		line("when:", "step %d of %d", r.step+1, len(r.Steps))
-	} else {
-		line("when:", "the deletion at the end")
-	}
-	details := f.details
-	if extra := len(details) - maxDetails; extra > 0 {
-		details = append(details[:maxDetails:maxDetails], fmt.Sprintf("... and %d more lines", extra))
-	}
-	lines("found:", details)
-	line("rerun:", "set Scenario.Only to %q", r.trial)
-	lines("history:", r.history.excerpt())
-	f.text = b.String()
-	return f
+	return errors.New(r.String() + "\n\n" + strings.Join(accounts, "\n\n"))
 }
 
-// changesBetween names the fields that changed.
-func (r *run) changesBetween(from, to moment) []string {
-	var lines []string
-	for _, ch := range r.world.since(from.version)[:to.version-from.version] {
-		state := func(obj *unstructured.Unstructured) tree {
-			if obj == nil {
-				return nil
-			}
-			return tree{ch.kind.Kind: tree{r.shortName(ch.namespace, ch.name): verbatim(withoutBookkeeping(obj).Object)}}
-		}
-		found := compare(state(ch.before), state(ch.after), nil)
-		for _, d := range found {
-			lines = append(lines, fmt.Sprintf("%s, by %s", d.asChange(), ch.by))
-		}
-		if len(found) == 0 {
-			lines = append(lines, fmt.Sprintf("%s: metadata.managedFields changed, by %s", r.label(ch.key), ch.by))
-		}
+// String is a summary that fits a screen: the writes, three lines for each finding, and the entries of
+// Scenario.Known that match nothing.
+func (r Report) String() string {
+	head := fmt.Sprintf("reconciletest: %s in %s, from %s", count(len(r.Findings), "finding"), count(r.Cases, "case"), count(len(r.Writes), "write"))
+	lines := []string{head}
+	for _, line := range atMost(maxWritesShown, tally(r.Writes)) {
+		lines = append(lines, "  "+line)
 	}
-	for _, d := range compare(tree{outside: verbatim(from.outside)}, tree{outside: verbatim(to.outside)}, nil) {
-		lines = append(lines, d.asChange())
+	for i, f := range r.Findings[:min(len(r.Findings), maxFindingsShown)] {
+		lines = append(lines, f.summary(i+1)...)
+	}
+	if extra := len(r.Findings) - maxFindingsShown; extra > 0 {
+		lines = append(lines, "... and "+count(extra, "more finding"))
+	}
+	return strings.Join(append(lines, r.notices...), "\n")
+}
+
+func (f Finding) summary(number int) []string {
+	rule := f.Rule
+	if f.Known {
+		rule += " (known)"
+	}
+	headline, rest, _ := strings.Cut(f.Text, "\n")
+	lines := []string{shorten(fmt.Sprintf("%d. %s: %s", number, rule, headline)), "     case:  " + f.Case}
+	if _, found, ok := strings.Cut("\n"+rest, "\n  found:"); ok {
+		found, _, _ = strings.Cut(found, "\n")
+		lines = append(lines, shorten("     found: "+strings.TrimSpace(found)))
 	}
 	return lines
 }
 
-func (d difference) String() string {
-	switch {
-	case d.got == nil && d.isObject():
-		return d.place() + " is missing"
-	case d.want == nil && d.isObject():
-		return d.place() + " should not exist"
+func shorten(line string) string {
+	if runes := []rune(line); len(runes) > maxLineShown {
+		return string(runes[:maxLineShown]) + "..."
 	}
-	return fmt.Sprintf("%s is %s, want %s", d.place(), d.show(d.got), d.show(d.want))
+	return line
 }
 
-func (d difference) asChange() string {
-	switch {
-	case d.got == nil && d.isObject():
-		return d.place() + " was deleted"
-	case d.want == nil && d.isObject():
-		return d.place() + " was created"
-	}
-	return fmt.Sprintf("%s changed from %s to %s", d.place(), d.show(d.want), d.show(d.got))
-}
-
-// place reads "App web: status.conditions[Ready].reason" or "outside.records.7".
-func (d difference) place() string {
-	join := func(path []string) string {
-		return strings.NewReplacer(".[#", "[", ".[", "[").Replace(strings.Join(path, "."))
-	}
-	switch {
-	case d.path[0] == outside:
-		return join(d.path)
-	case d.isObject():
-		return d.path[0] + " " + d.path[1]
-	}
-	return d.path[0] + " " + d.path[1] + ": " + join(d.path[2:])
-}
-
-// show hides every value of a Secret: annotations can hold copies of its data.
-func (d difference) show(value any) string {
-	if value != nil && d.path[0] == "Secret" {
-		return "(hidden)"
-	}
-	return clip(render(value))
-}
-
-func render(value any) string {
-	switch value := value.(type) {
-	case nil:
-		return "absent"
-	case string:
-		return fmt.Sprintf("%q", value)
-	case tree:
-		var members []string
-		for _, name := range slices.Sorted(maps.Keys(value)) {
-			members = append(members, strings.Replace(name, "[#", "[", 1)+": "+render(value[name]))
-		}
-		return "{" + strings.Join(members, ", ") + "}"
-	}
-	return fmt.Sprint(value)
-}
-
-func clip(s string) string {
-	if runes := []rune(s); len(runes) > maxValue {
-		return string(runes[:maxValue]) + "..."
-	}
-	return s
-}
-
-// history is the story of a run, a line for each step, pass and write.
-type history struct {
-	mu     sync.Mutex
-	lines  []string
-	inPass bool
-	begun  int // the line of the current pass
-	fault  int // the line of the fault
-}
-
-func (h *history) add(format string, args ...any) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	text := fmt.Sprintf(format, args...)
-	if strings.HasPrefix(text, "FAULT") {
-		h.fault = len(h.lines)
-	}
-	if h.inPass {
-		text = "  " + text
-	}
-	h.lines = append(h.lines, text)
-}
-
-func (h *history) beginPass(title string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.inPass, h.begun = true, len(h.lines)
-	h.lines = append(h.lines, title)
-}
-
-// endPass puts a pass without writes on one line, and drops it if the line before says as much.
-func (h *history) endPass(ending string) {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.inPass = false
-	if len(h.lines) > h.begun+1 {
-		h.lines = append(h.lines, "  it "+ending)
-		return
-	}
-	h.lines[h.begun] += " writes nothing and " + ending
-	gist := func(line string) string { return strings.TrimRight(line, "0123456789.hms") } // without the delay
-	if h.begun > 0 && gist(h.lines[h.begun-1]) == gist(h.lines[h.begun]) {
-		h.lines = h.lines[:h.begun]
-	}
-}
-
-// excerpt keeps the lines around the fault and at the end.
-func (h *history) excerpt() []string {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if len(h.lines) <= maxHistory {
-		return slices.Clone(h.lines)
-	}
-	var kept []string
-	for i, line := range h.lines {
-		switch {
-		case i >= h.fault-maxHistory/4 && i < h.fault+maxHistory/4, i >= len(h.lines)-maxHistory/2:
-			kept = append(kept, line)
-		case len(kept) == 0 || kept[len(kept)-1] != "...":
-			kept = append(kept, "...")
+// tally lists each distinct request once, with its count.
+func tally(requests []Request) []string {
+	var lines []string
+	times := map[string]int{}
+	for _, req := range requests {
+		if times[req.String()]++; times[req.String()] == 1 {
+			lines = append(lines, req.String())
 		}
 	}
-	return kept
+	for i, line := range lines {
+		if times[line] > 1 {
+			lines[i] += fmt.Sprintf(" (%d times)", times[line])
+		}
+	}
+	return lines
+}
+
+func (c *check) report() Report {
+	report := Report{Cases: c.cases}
+	for _, w := range c.writes {
+		report.Writes = append(report.Writes, w.Request)
+	}
+	for _, group := range c.causes() {
+		report.Findings = append(report.Findings, c.finding(group))
+	}
+	rank := func(f Finding) int {
+		if f.Known {
+			return len(rules()) + slices.Index(rules(), f.Rule)
+		}
+		return slices.Index(rules(), f.Rule)
+	}
+	slices.SortStableFunc(report.Findings, func(a, b Finding) int { return cmp.Compare(rank(a), rank(b)) })
+
+	if !c.finished && len(c.failures) > 0 {
+		report.notices = append(report.notices, "The check ended early, so not every fault was tried.")
+	}
+	if len(c.missed) > 0 {
+		report.notices = append(report.notices, shorten(fmt.Sprintf("In %s the write was not sent, so no fault struck: %s",
+			count(len(c.missed), "case"), strings.Join(c.missed, ", "))))
+	}
+	for _, entry := range c.unusedKnown() {
+		report.notices = append(report.notices, unusedKnownNotice(entry))
+	}
+	return report
+}
+
+func (c *check) finding(group []*failure) Finding {
+	first := group[0]
+	f := Finding{Rule: first.rule, Case: first.trial.String(), Write: first.write, Text: first.text, Known: slices.ContainsFunc(group, c.accepts)}
+	var others []string
+	for _, other := range group {
+		if name := other.trial.String(); name != f.Case && !slices.Contains(others, name) {
+			others = append(others, name)
+		}
+	}
+	f.Text += section("also in:", atMost(maxFindingsShown, others)...) + section("also:", atMost(maxDetails, c.furtherDamage(group))...)
+	return f
+}
+
+// unusedKnown returns the entries of Scenario.Known that match no failure. A part of the cases cannot tell.
+func (c *check) unusedKnown() []string {
+	if !c.finished || c.Only != "" {
+		return nil
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(c.Known)), func(entry string) bool {
+		return slices.ContainsFunc(c.failures, func(f *failure) bool { return f.matches(entry) })
+	})
+}
+
+func unusedKnownNotice(entry string) string {
+	return fmt.Sprintf("Scenario.Known lists %q, which matches no finding. Remove it.", entry)
+}
+
+// section gives lines under a label, each after a line break.
+func section(label string, lines ...string) string {
+	var b strings.Builder
+	for _, line := range lines {
+		fmt.Fprintf(&b, "\n  %-8s %s", label, line)
+		label = ""
+	}
+	return b.String()
 }

@@ -62,7 +62,7 @@ func (v *rival) yield(ctx context.Context, r *run) error {
 }
 
 // harmedBy fails if a change by the reconciler erased what is the rival's.
-func (v *rival) harmedBy(ch change, request string) error {
+func (v *rival) harmedBy(ch change, request Request) error {
 	var lost string
 	switch {
 	case ch.key != v.target:
@@ -74,8 +74,8 @@ func (v *rival) harmedBy(ch change, request string) error {
 	default:
 		return nil
 	}
-	return problem("the reconciler erased what a second controller wrote",
-		fmt.Sprintf("%s %s: %s, through %s", ch.kind.Kind, ch.name, lost, request))
+	return problem(ruleDiffers, "the reconciler erased what a second controller wrote").
+		with(damage{[]string{lost}, fmt.Sprintf("%s %s: %s, through %s", ch.kind.Kind, ch.name, lost, request)})
 }
 
 // withoutRival removes the rival's marks from obj.

@@ -14,50 +14,68 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/reconcilekit/reconcilekit/reconcile/reconciletest/internal/history"
+	"github.com/reconcilekit/reconcilekit/reconcile/reconciletest/internal/state"
+)
+
+// role is what a run is for.
+type role int
+
+const (
+	trying     role = iota // a case
+	recording              // the first undisturbed run, with which all others are compared
+	learning               // the second, which shows what varies anyway
+	relearning             // a later one, for what the first two had in common by chance
 )
 
 // run plays the scenario once. Only one party acts at a time: a step, the stand-in, the collector or a pass.
 type run struct {
 	*check
-	trial trial
-	// judge is given the state after each step.
-	judge       func(ctx context.Context, step int, got tree) error
-	restPasses  int
-	tick        bool // rest until the wall clock shows another second
+	trial       trial
+	role        role
 	keepOutside bool // do not call Reset
+
+	failures []*failure
+	cutShort bool            // by one of them
+	judged   int             // the world's version at the last checkpoint
+	names    map[string]bool // see baseline.stable
 
 	ctx     context.Context // for what happens inside the reconciler's requests
 	world   *world
+	events  *world // see isEvent
 	clients map[actor]client.Client
-	start   tree // the outside state before the first step
-	history history
+	start   state.Tree // the outside state before the first step
+	history history.History
 	process *process
 	pass    atomic.Pointer[pass]
 	aborted atomic.Pointer[error]
 
 	// writing is held during each of the reconciler's writes, which may come from several goroutines.
 	// Only they touch the fields below while a pass runs.
-	writing    sync.Mutex
-	step       int // len(Steps) during the final deletion
-	played     int // how many steps have been called since the scenario last started over
-	writes     []write
-	sent       []string // the writes that reached the server, those at rest included
-	creators   map[types.UID]reconcile.Request
-	hit        *call
-	resting    bool
-	stale      *staleness
-	rival      rival
-	recreating bool
-	squashNext bool
+	writing     sync.Mutex
+	step        int // len(Steps) during the final deletion
+	played      int // how many steps have been called since the scenario last started over
+	writes      []write
+	sentAtRest  []write
+	creators    map[types.UID]reconcile.Request
+	hit         *int // the index in writes of the one that the fault struck
+	resting     bool
+	stale       *staleness
+	rival       rival
+	recreating  bool
+	startedOver bool
+	squashNext  bool
 }
 
 func (c *check) newRun(t trial) *run {
 	return &run{
-		check: c, trial: t, restPasses: 1, world: newWorld(),
+		check: c, trial: t, world: newWorld(), events: newWorld(), names: map[string]bool{},
 		clients: map[actor]client.Client{}, creators: map[types.UID]reconcile.Request{},
 	}
 }
 
+// play returns an error if the run could not be made. The rules that it broke are in r.failures.
 func (r *run) play(ctx context.Context) (err error) {
 	r.ctx = ctx
 	// Deferred, because a step may end the test's goroutine with t.Fatal.
@@ -72,12 +90,19 @@ func (r *run) play(ctx context.Context) (err error) {
 	if cause := r.aborted.Load(); cause != nil {
 		err = *cause
 	}
-	switch {
+	f := &failure{headline: fmt.Sprint(err), cause: err}
+	switch errors.As(err, &f); {
 	case ctx.Err() != nil:
 		return fmt.Errorf("reconciletest: stopped in case %s: %w", r.trial, context.Cause(ctx))
-	case err != nil:
-		return r.report(err)
+	case err == nil:
+		return nil
+	case errors.Is(err, errCutShort):
+	case f.rule == "":
+		return r.explain(f)
+	default:
+		r.failures = append(r.failures, r.explain(f))
 	}
+	r.cutShort = true
 	return nil
 }
 
@@ -94,7 +119,7 @@ func (r *run) prepare(ctx context.Context) error {
 		return err
 	}
 	reads := &client.CacheOptions{Reader: freshReader{fresh}, Unstructured: true}
-	for _, by := range []actor{byScenario, byStandIn, byCollector, byRival} {
+	for _, by := range []actor{byScenario, byStandIn, byCollector, byRival, byInvariant} {
 		if r.clients[by], err = r.client(r.transportFor(by), reads); err != nil {
 			return err
 		}
@@ -111,6 +136,9 @@ func (r *run) prepare(ctx context.Context) error {
 }
 
 func (r *run) script(ctx context.Context) error {
+	if r.trial.name == ruleFresh {
+		return r.playFresh(ctx)
+	}
 	// A fault may move r.step: back to recreate the objects, or on to their deletion.
 	for ; r.step < len(r.Steps); r.step++ {
 		if err := r.act(ctx, r.doStep); err != nil {
@@ -129,7 +157,7 @@ func (r *run) script(ctx context.Context) error {
 		}
 	}
 	r.step, r.recreating = len(r.Steps), false
-	r.history.add("the end: everything is deleted")
+	r.history.Step("the end: everything is deleted")
 	for _, objects := range []func() []*unstructured.Unstructured{r.reconciled, r.created} {
 		if len(objects()) == 0 {
 			continue
@@ -138,7 +166,7 @@ func (r *run) script(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.confirmNothingLeft(ctx)
+	return r.judge(ctx, r.confirmNothingLeft)
 }
 
 // act makes a change as the user, and lets everything settle.
@@ -150,7 +178,7 @@ func (r *run) act(ctx context.Context, do func(context.Context) error) error {
 		return err
 	}
 	if r.process == nil {
-		r.history.add("a new process starts")
+		r.history.Add("a new process starts")
 		if err := r.boot(ctx); err != nil {
 			return err
 		}
@@ -159,7 +187,7 @@ func (r *run) act(ctx context.Context, do func(context.Context) error) error {
 }
 
 func (r *run) doStep(ctx context.Context) error {
-	r.history.add("step %d", r.step+1)
+	r.history.Step(fmt.Sprint("step ", r.step+1))
 	r.played = r.step + 1
 	return r.call(ctx, fmt.Sprint("step ", r.step+1), r.Steps[r.step], byScenario)
 }
@@ -173,40 +201,16 @@ func (r *run) call(ctx context.Context, name string, step Step, by actor) error 
 		return nil
 	case errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return fmt.Errorf("%s ran for %v; no pass runs meanwhile, so it must not wait for the reconciler: %w", name, patience, err)
-	default:
+	case r.role == recording:
 		return fmt.Errorf("%s failed: %w", name, err)
+	default: // It passed in the undisturbed run.
+		return &failure{rule: ruleDiffers, headline: fmt.Sprintf("%s failed: %v", name, err), cause: err}
 	}
-}
-
-// checkpoint judges the settled state first, since the passes that test its rest could repair it.
-func (r *run) checkpoint(ctx context.Context) error {
-	if r.trial.name == restart {
-		if err := r.reboot(ctx); err != nil {
-			return err
-		}
-		if err := r.settle(ctx); err != nil {
-			return err
-		}
-	}
-	got, err := r.state(ctx)
-	if err != nil {
-		return err
-	}
-	if err := r.judge(ctx, r.step, got); err != nil {
-		return err
-	}
-	if r.trial.name == restart {
-		// Allocated values are not compared between runs, but a restart must leave them as they were.
-		if err := r.confirmUnchangedSinceBoot(); err != nil {
-			return err
-		}
-	}
-	return r.rest(ctx)
 }
 
 func (r *run) reboot(ctx context.Context) error {
 	r.halt()
-	r.history.add("a new process starts")
+	r.history.Add("a new process starts")
 	return r.boot(ctx)
 }
 
@@ -252,7 +256,7 @@ func (r *run) deleteEarly(ctx context.Context) error {
 // recreate deletes the reconciled objects. The scenario starts over the moment that they are gone,
 // while their children are still there and a pass may still hold an old copy.
 func (r *run) recreate(ctx context.Context) error {
-	r.recreating = true
+	r.recreating, r.startedOver = true, true
 	if err := r.remove(ctx, r.reconciled()); err != nil {
 		return err
 	}
@@ -276,46 +280,19 @@ func (r *run) recreateIfGone(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) confirmNothingLeft(ctx context.Context) error {
-	var left []string
-	held := false
-	for _, obj := range r.world.all() {
-		born, _ := r.world.birth(obj.GetUID())
-		switch label := r.label(keyOf(obj)); {
-		case r.ignores(obj.GetKind()):
-		case obj.GetDeletionTimestamp() != nil:
-			held = true
-			left = append(left, fmt.Sprintf("%s is still held by the finalizers %v", label, obj.GetFinalizers()))
-		case born.by != byStandIn || len(born.after.GetOwnerReferences()) > 0: // A stand-in's Node is no leak.
-			left = append(left, fmt.Sprintf("%s, created by %s, still exists", label, born.by))
-		}
-	}
-	got, err := r.state(ctx)
-	if err != nil {
-		return err
-	}
-	for _, d := range compare(r.start, got.only(outside), nil) {
-		left = append(left, d.String())
-	}
-	if held && r.played < len(r.Steps) {
-		left = append(left, fmt.Sprintf("The steps after step %d were left out. If the deletion needs one, as to end an outage, put %q in Scenario.Skip.",
-			r.played, r.trial.name))
-	}
-	if len(left) > 0 {
-		return problem("something is left behind after the deletion", left...)
-	}
-	return nil
-}
-
 // purge removes whatever the run left, so that the next starts alike. Namespaces go last.
 func (r *run) purge(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
-	objects := r.world.all()
+	objects := slices.Concat(r.events.all(), r.world.all())
 	slices.SortStableFunc(objects, func(a, b *unstructured.Unstructured) int { return len(b.GetNamespace()) - len(a.GetNamespace()) })
 	var errs []error
 	for _, obj := range objects {
-		if err := r.destroy(ctx, obj); err != nil {
+		err := r.destroy(ctx, obj)
+		if err == nil && isCRD(keyOf(obj)) {
+			err = r.followCRD(ctx, obj)
+		}
+		if err != nil {
 			errs = append(errs, fmt.Errorf("reconciletest: cleaning up %s: %w", r.label(keyOf(obj)), err))
 		}
 	}

@@ -19,7 +19,7 @@ func TestAStepOrStandInThatWaitsForTheReconcilerIsStopped(t *testing.T) {
 			}
 			return ctx.Err()
 		}
-		r := newCheck(Scenario{Steps: []Step{wait}, StandIn: wait}, &server{}).newRun(trial{})
+		r := (&check{Scenario: Scenario{Steps: []Step{wait}, StandIn: wait}, server: &server{}}).newRun(trial{})
 		assert.ErrorContains(t, r.doStep(t.Context()), "step 1 ran for 1m0s; no pass runs meanwhile")
 		assert.ErrorContains(t, r.othersAct(t.Context()), "the stand-in ran for 1m0s")
 	})

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -15,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/discovery"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -29,7 +31,7 @@ type server struct {
 	host, userAgent string
 	transport       http.RoundTripper
 	scheme          *runtime.Scheme
-	mapper          meta.RESTMapper
+	currentMapper   atomic.Pointer[meta.RESTMapper]
 	live            client.Client // its writes are not tracked
 	namespace       string
 	kinds           sync.Map // GroupVersionResource to GroupVersionKind; the mapper's search is slow
@@ -52,7 +54,7 @@ func connect(ctx context.Context, cfg *rest.Config, s Scenario) (*server, error)
 	if srv.transport, err = rest.TransportFor(cfg); err != nil {
 		return nil, err
 	}
-	if srv.mapper, err = apiutil.NewDynamicRESTMapper(srv.config(srv.transport), &http.Client{Transport: srv.transport}); err != nil {
+	if err := srv.resetMapper(); err != nil {
 		return nil, err
 	}
 	if srv.live, err = srv.client(srv.transport, nil); err != nil {
@@ -76,6 +78,34 @@ func (s *server) close(ctx context.Context) error {
 	return nil
 }
 
+func (s *server) mapper() meta.RESTMapper { return *s.currentMapper.Load() }
+
+func (s *server) resetMapper() error {
+	mapper, err := apiutil.NewDynamicRESTMapper(s.config(s.transport), &http.Client{Transport: s.transport})
+	if err == nil {
+		s.currentMapper.Store(&mapper)
+	}
+	return err
+}
+
+func (s *server) servedKinds() ([]string, error) {
+	c, err := discovery.NewDiscoveryClientForConfig(s.config(s.transport))
+	if err != nil {
+		return nil, err
+	}
+	lists, err := c.ServerPreferredResources()
+	if err != nil && !discovery.IsGroupDiscoveryFailedError(err) {
+		return nil, err
+	}
+	var kinds []string
+	for _, list := range lists {
+		for _, resource := range list.APIResources {
+			kinds = append(kinds, resource.Kind)
+		}
+	}
+	return kinds, nil
+}
+
 // config sends JSON through rt, with no rate limit.
 func (s *server) config(rt http.RoundTripper) *rest.Config {
 	return &rest.Config{
@@ -89,14 +119,14 @@ func (s *server) config(rt http.RoundTripper) *rest.Config {
 }
 
 func (s *server) client(rt http.RoundTripper, cache *client.CacheOptions) (client.Client, error) {
-	return client.New(s.config(rt), client.Options{Scheme: s.scheme, Mapper: s.mapper, Cache: cache})
+	return client.New(s.config(rt), client.Options{Scheme: s.scheme, Mapper: s.mapper(), Cache: cache})
 }
 
 func (s *server) kindFor(gvr schema.GroupVersionResource) (schema.GroupVersionKind, error) {
 	if gvk, ok := s.kinds.Load(gvr); ok {
 		return gvk.(schema.GroupVersionKind), nil
 	}
-	all, err := s.mapper.KindsFor(gvr)
+	all, err := s.mapper().KindsFor(gvr)
 	if err != nil {
 		return schema.GroupVersionKind{}, err
 	}

@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -25,8 +26,9 @@ func (f roundTripper) RoundTrip(req *http.Request) (*http.Response, error) { ret
 // call is a request for a resource, on its way to the API server.
 type call struct {
 	Request
-	http *http.Request
-	gvk  schema.GroupVersionKind
+	http   *http.Request
+	gvk    schema.GroupVersionKind
+	logged *write // for a write of a pass
 }
 
 func (c *call) key() key { return key{c.gvk.GroupKind(), c.Namespace, c.Name} }
@@ -34,13 +36,10 @@ func (c *call) key() key { return key{c.gvk.GroupKind(), c.Namespace, c.Name} }
 // stores reports whether the call can change an object. Events are not part of the state, and reviews
 // of tokens and access are questions, though they are sent as creates.
 func (c *call) stores() bool {
-	switch c.Group {
-	case "authentication.k8s.io", "authorization.k8s.io", "events.k8s.io":
+	isReview := c.Group == "authentication.k8s.io" || c.Group == "authorization.k8s.io"
+	isToken := c.Group == "" && c.Subresource == "token"
+	if isReview || isToken || isEvent(c.gvk.GroupKind()) {
 		return false
-	case "":
-		if c.Resource == "events" || c.Subresource == "token" {
-			return false
-		}
 	}
 	return c.writes() && !c.http.URL.Query().Has("dryRun")
 }
@@ -55,7 +54,7 @@ func (r *run) parse(req *http.Request) *call {
 	if err != nil {
 		return nil
 	}
-	return &call{parsed, req, gvk}
+	return &call{Request: parsed, http: req, gvk: gvk}
 }
 
 // transportFor carries the requests of anyone but the reconciler.
@@ -63,10 +62,15 @@ func (r *run) transportFor(by actor) http.RoundTripper {
 	return roundTripper(func(req *http.Request) (*http.Response, error) {
 		c := r.parse(req)
 		if c == nil || !c.stores() {
-			return r.transport.RoundTrip(req)
+			return r.passOn(c, req)
+		}
+		if by == byInvariant {
+			err := problem("", "the invariant sent "+r.describe(c).String()+", but may only read")
+			r.abort(err)
+			return nil, err
 		}
 		resp, err := r.send(c, by)
-		r.history.add("%s: %s", by, r.outcome(c, resp, err))
+		r.history.Add("%s: %s", by, r.outcome(c, resp, err))
 		if by == byScenario && err == nil {
 			// A step may count on an object without finalizers going at once.
 			err = r.rival.yield(req.Context(), r)
@@ -92,28 +96,38 @@ func (r *run) reconcilerTransport(p *process) http.RoundTripper {
 			return nil, errDead
 		case c != nil && c.stores():
 			return r.write(c)
-		case c != nil && c.Verb == "get":
+		case c != nil && c.Verb == "watch":
+			// Nothing would follow, if it is opened to wait for a deletion.
+			if r.anyAwaitsCollector(c.key()) {
+				defer r.collectDuringPass()
+			}
+		case c != nil && !c.writes():
 			r.noteRead(c.key())
 		}
-		return r.transport.RoundTrip(req)
+		return r.passOn(c, req)
 	})
 }
 
 // write handles one of the reconciler's writes. r.writing is held.
 func (r *run) write(c *call) (*http.Response, error) {
 	current := r.pass.Load()
-	if current == nil || r.resting {
+	if current == nil {
 		return r.forward(c)
 	}
-	r.writes = append(r.writes, write{kind: c.gvk.GroupKind(), step: r.step, pass: current})
-	if len(r.writes) != r.trial.write {
+	log := &r.writes
+	if r.resting {
+		log = &r.sentAtRest
+	}
+	*log = append(*log, write{Request: r.describe(c), kind: c.gvk.GroupKind(), step: r.step, pass: current})
+	c.logged = &(*log)[len(*log)-1]
+	if r.resting || r.hit != nil || r.trial.write == 0 || r.targetOf(r.writes) != r.trial.target {
 		return r.forward(c)
 	}
-	r.hit = c
-	r.history.add("FAULT: %s", r.trial.story)
+	r.hit = ptr.To(len(r.writes) - 1)
+	r.history.Fault(r.trial.story)
 	resp, err := r.trial.inject(r, c)
 	if c.Code == 0 {
-		r.history.add("%s", r.outcome(c, resp, err))
+		r.history.Add("%s", r.outcome(c, resp, err))
 	}
 	return resp, err
 }
@@ -122,13 +136,24 @@ func (r *run) write(c *call) (*http.Response, error) {
 func (r *run) forward(c *call) (*http.Response, error) {
 	version := r.world.version()
 	resp, err := r.send(c, byReconciler)
-	r.sent = append(r.sent, r.describe(c))
-	r.history.add("%s", r.outcome(c, resp, err))
-	for _, ch := range r.world.since(version) {
+	r.history.Add("%s", r.outcome(c, resp, err))
+	changes := r.world.since(version)
+	for _, ch := range changes {
 		r.abort(r.rival.harmedBy(ch, r.describe(c)))
 	}
-	if current := r.pass.Load(); current != nil && c.Verb == "create" && c.Subresource == "" {
-		r.noteCreate(current, c)
+	if w := c.logged; w != nil {
+		w.Code, w.idle = c.Code, len(changes) == 0
+		if c.Code >= http.StatusBadRequest {
+			w.pass.refused = w.Request
+		}
+		if c.Verb == "create" && c.Subresource == "" {
+			r.noteCreate(w.pass, c)
+		}
+		r.abort(r.confirmInvariant(w.Request))
+		// Sending a write again and again is another way to wait for a deletion.
+		if w.idle && r.isPolling(w.pass, key{w.kind, c.Namespace, w.Name}) {
+			r.abort(r.collect(r.ctx))
+		}
 	}
 	r.abort(r.recreateIfGone(r.ctx))
 	return resp, err
@@ -171,6 +196,9 @@ func (r *run) send(c *call, by actor) (*http.Response, error) {
 	if err == nil && resp.StatusCode < http.StatusMultipleChoices {
 		err = r.observe(r.ctx, c, body, by)
 	}
+	if crd, _ := r.world.get(c.key()); err == nil && crd != nil && isCRD(c.key()) {
+		err = r.followCRD(r.ctx, crd)
+	}
 	if err != nil {
 		r.abort(err)
 		return nil, err
@@ -184,7 +212,7 @@ func (r *run) protectExisting(ctx context.Context, c *call, by actor) error {
 	if obj == nil {
 		return err
 	}
-	return problem("a write to an object that the run did not create",
+	return problem("", "a write to an object that the run did not create",
 		fmt.Sprintf("%s sent %s. Create %s in a step, so that every run starts alike.", by, r.describe(c), r.label(keyOf(obj))))
 }
 
@@ -251,16 +279,18 @@ func (r *run) confirmSoleWriter(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if !r.ignores(obj.GetKind()) && (live == nil || live.GetResourceVersion() != obj.GetResourceVersion()) {
-			return problem("something else writes to the cluster",
-				r.label(keyOf(obj))+" was changed by a client that Converges did not hand out.",
+		changed := live == nil || live.GetResourceVersion() != obj.GetResourceVersion()
+		if changed && !r.ignores(obj.GetKind()) && !isCRD(keyOf(obj)) {
+			return problem("", "something else writes to the cluster",
+				r.label(keyOf(obj))+" was changed by a client that the checker did not hand out.",
 				"Use only those, on an API server where no controller runs.")
 		}
 	}
 	return nil
 }
 
-func (r *run) describe(c *call) string {
+// describe returns the request as a report shows it.
+func (r *run) describe(c *call) Request {
 	req := c.Request
 	if req.Namespace == r.namespace {
 		req.Namespace = ""
@@ -268,7 +298,7 @@ func (r *run) describe(c *call) string {
 	if req.Verb == "create" && req.Name == "" {
 		req.Name = nameInBody(c.http)
 	}
-	return req.String()
+	return req
 }
 
 // nameInBody returns the name of the object to be created, or its prefix.

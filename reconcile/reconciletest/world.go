@@ -35,6 +35,8 @@ const (
 	byStandIn    actor = "the stand-in"
 	byCollector  actor = "the garbage collector"
 	byRival      actor = "another controller"
+	byServer     actor = "the API server"
+	byInvariant  actor = "the invariant"
 )
 
 // change is one watch event. before is nil for a creation and after for a removal. The objects are
@@ -43,6 +45,13 @@ type change struct {
 	key
 	before, after *unstructured.Unstructured
 	by            actor
+}
+
+// deletes is true of the change with which an object begins to go.
+func (ch change) deletes() bool {
+	wasLive := ch.before != nil && !isTerminating(ch.before)
+	isLive := ch.after != nil && !isTerminating(ch.after)
+	return wasLive && !isLive
 }
 
 // world is what the API server holds of one run. Every write passes through the checker, so it needs
@@ -63,7 +72,9 @@ func (w *world) record(k key, obj *unstructured.Unstructured, by actor) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	old := w.objects[k]
-	if old == nil && obj == nil || old != nil && obj != nil && old.GetResourceVersion() == obj.GetResourceVersion() {
+	stillAbsent := old == nil && obj == nil
+	unchanged := old != nil && obj != nil && old.GetResourceVersion() == obj.GetResourceVersion()
+	if stillAbsent || unchanged {
 		return
 	}
 	ch := change{k, old, obj, by}

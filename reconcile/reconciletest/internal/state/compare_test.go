@@ -1,4 +1,4 @@
-package reconciletest
+package state
 
 import (
 	"encoding/json"
@@ -8,12 +8,11 @@ import (
 	"github.com/stretchr/testify/require"
 )
 
-func outsideTree(t *testing.T, text string) tree {
+func outsideTree(t *testing.T, text string) Tree {
 	t.Helper()
 	var value any
 	require.NoError(t, json.Unmarshal([]byte(text), &value))
-	r := (&check{}).newRun(trial{})
-	return tree{outside: r.normalise(outside, value)}
+	return Tree{Outside: Normaliser{}.Normalise(Outside, value)}
 }
 
 func TestOnlyWhatVariesBetweenUndisturbedRunsIsExcused(t *testing.T) {
@@ -41,10 +40,10 @@ func TestOnlyWhatVariesBetweenUndisturbedRunsIsExcused(t *testing.T) {
 		"empty and absent":   {`{"a":[],"b":{},"c":1}`, `{"c":1}`, `{"a":null,"c":1}`, nil},
 	} {
 		t.Run(name, func(t *testing.T) {
-			v, first := volatility{}, outsideTree(t, tc.first)
-			require.Empty(t, v.learn(first, outsideTree(t, tc.second)))
+			v, first := Volatility{}, outsideTree(t, tc.first)
+			require.Empty(t, v.Learn(first, outsideTree(t, tc.second)))
 			var found []string
-			for _, d := range compare(first, outsideTree(t, tc.got), v) {
+			for _, d := range Compare(first, outsideTree(t, tc.got), v) {
 				found = append(found, d.String())
 			}
 			assert.Equal(t, tc.want, found)
@@ -53,8 +52,8 @@ func TestOnlyWhatVariesBetweenUndisturbedRunsIsExcused(t *testing.T) {
 }
 
 func TestAnObjectThatOnlyOneUndisturbedRunHasIsNotExcused(t *testing.T) {
-	object := tree{"data": "x"}
-	found := volatility{}.learn(tree{"ConfigMap": tree{"a": object}}, tree{"Secret": tree{"a": object}})
+	object := Tree{"data": "x"}
+	found := Volatility{}.Learn(Tree{"ConfigMap": Tree{"a": object}}, Tree{"Secret": Tree{"a": object}})
 	require.Len(t, found, 2)
 	assert.Equal(t, "ConfigMap a is missing", found[0].String())
 	assert.Equal(t, "Secret a should not exist", found[1].String())

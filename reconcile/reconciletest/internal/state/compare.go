@@ -1,4 +1,4 @@
-package reconciletest
+package state
 
 import (
 	"fmt"
@@ -8,28 +8,28 @@ import (
 	"strings"
 )
 
-// difference is one place where two trees disagree. want or got is nil where that side has nothing.
-type difference struct {
-	path      []string // by the keys of the wanted tree
-	want, got any
+// Difference is one place where two trees disagree. Want or Got is nil where that side has nothing.
+type Difference struct {
+	Path      []string // by the keys of the wanted tree
+	Want, Got any
 	renamed   bool // the same entry is under another key
 }
 
 // id is the same for differences of the same sort in the same place.
-func (d difference) id() string {
-	return fmt.Sprintf("%q %t %t %t", d.path, d.want == nil, d.got == nil, d.renamed)
+func (d Difference) id() string {
+	return fmt.Sprintf("%q %t %t %t", d.Path, d.Want == nil, d.Got == nil, d.renamed)
 }
 
-func (d difference) isObject() bool { return len(d.path) == 2 && d.path[0] != outside }
+func (d Difference) isObject() bool { return len(d.Path) == 2 && d.Path[0] != Outside }
 
-// volatility is the set of differences, by id, that undisturbed runs show among themselves.
-type volatility map[string]bool
+// Volatility is the set of differences, by id, that undisturbed runs show among themselves.
+type Volatility map[string]bool
 
-// learn adds the differences between two undisturbed runs. It returns those that no allocation explains:
+// Learn adds the differences between two undisturbed runs. It returns those that no allocation explains:
 // an object that only one has, and anything that the later one lacks.
-func (v volatility) learn(want, got tree) (unexplained []difference) {
+func (v Volatility) Learn(want, got Tree) (unexplained []Difference) {
 	for _, d := range (comparer{v, true}).trees(nil, want, got) {
-		if !d.renamed && (d.isObject() || d.got == nil) {
+		if !d.renamed && (d.isObject() || d.Got == nil) {
 			unexplained = append(unexplained, d)
 		} else {
 			v[d.id()] = true
@@ -38,27 +38,28 @@ func (v volatility) learn(want, got tree) (unexplained []difference) {
 	return unexplained
 }
 
-// excuses reports whether any of the differences is now known to be volatile.
-func (v volatility) excuses(found []difference) bool {
-	return slices.ContainsFunc(found, func(d difference) bool {
-		return v[d.id()] || v[difference{path: d.path, renamed: true}.id()]
+// Excuses reports whether any of the differences is now known to be volatile.
+func (v Volatility) Excuses(found []Difference) bool {
+	return slices.ContainsFunc(found, func(d Difference) bool {
+		return v[d.id()] || v[Difference{Path: d.Path, renamed: true}.id()]
 	})
 }
 
-func compare(want, got tree, v volatility) []difference {
+// Compare returns the differences that v does not excuse. v may be nil.
+func Compare(want, got Tree, v Volatility) []Difference {
 	return comparer{volatile: v}.trees(nil, want, got)
 }
 
 type comparer struct {
-	volatile volatility
+	volatile Volatility
 	// learning takes an entry that only one side has to be renamed, if the other side has one too.
 	learning bool
 }
 
-func (c comparer) values(path []string, want, got any) []difference {
-	wantTree, wantIsTree := want.(tree)
-	gotTree, gotIsTree := got.(tree)
-	d := difference{path: path, want: want, got: got}
+func (c comparer) values(path []string, want, got any) []Difference {
+	wantTree, wantIsTree := want.(Tree)
+	gotTree, gotIsTree := got.(Tree)
+	d := Difference{Path: path, Want: want, Got: got}
 	switch {
 	case wantIsTree && gotIsTree:
 		return c.trees(path, wantTree, gotTree)
@@ -67,17 +68,17 @@ func (c comparer) values(path []string, want, got any) []difference {
 	case reflect.DeepEqual(want, got) || c.volatile[d.id()]:
 		return nil
 	}
-	return []difference{d}
+	return []Difference{d}
 }
 
 // isEntry is true of a list's entry and an outside record, which read best when reported whole.
 func isEntry(path []string) bool {
-	return strings.HasPrefix(path[len(path)-1], "[") || path[0] == outside && len(path) > 1
+	return strings.HasPrefix(path[len(path)-1], "[") || path[0] == Outside && len(path) > 1
 }
 
-func (c comparer) trees(path []string, want, got tree) (found []difference) {
+func (c comparer) trees(path []string, want, got Tree) (found []Difference) {
 	at := func(name string) []string { return append(slices.Clip(path), name) }
-	renamed := func(name string) difference { return difference{path: at(name), renamed: true} }
+	renamed := func(name string) Difference { return Difference{Path: at(name), renamed: true} }
 	unmatched := maps.Clone(got)
 	var loose []string // wanted entries whose key does not identify them
 	for _, name := range slices.Sorted(maps.Keys(want)) {
@@ -93,7 +94,7 @@ func (c comparer) trees(path []string, want, got tree) (found []difference) {
 	// Pair the loose entries with the most similar of the others.
 	type pair struct {
 		want, got string
-		found     []difference
+		found     []Difference
 	}
 	var pairs []pair
 	for _, w := range loose {

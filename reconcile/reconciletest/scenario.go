@@ -5,11 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
+	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -56,41 +54,40 @@ type Scenario struct {
 	// is compared like an object, and must be back at its starting point when a run ends.
 	Snapshot func(context.Context) (any, error)
 
-	// Ignore lists what may differ between runs, or be left behind: a kind ("PersistentVolumeClaim"),
-	// a field ("App.status.attempts", "App.status.conditions.message") or a part of the snapshot
-	// ("outside.log"). It must still stop changing.
-	Ignore []string
+	// Invariant must hold after each of the reconciler's writes, in every run. It sees the states in
+	// between, which a crash would leave for others to find. It may only read.
+	Invariant Step
+	// CompareFresh adds a run that creates the steps' objects as the last step left them, without status. The
+	// children that it gets must equal those of the edited objects, so a field that is never removed shows.
+	CompareFresh bool
 
-	// Only restricts the check to one case ("crash-after/3") or one fault ("crash-after"), as a
-	// failure names it. Skip leaves out cases or faults; "idle-writes" in it allows writes at rest
-	// that change nothing.
+	// RealDelay is for a reconciler that reads the wall clock. A RequeueAfter up to this long is really waited
+	// for, before a step counts as settled; longer ones fire at once. If it is zero, Check waits for up to three
+	// seconds in the undisturbed runs and in any other that would otherwise fail. Negative means no waiting.
+	RealDelay time.Duration
+
+	// Ignore lists what may differ between runs, or be left behind: a kind ("PersistentVolumeClaim"), a field
+	// ("App.status.attempts", "App.status.conditions.message"), a list's entry by its name or type
+	// ("App.status.conditions[Degraded]") or a part of the snapshot ("outside.log"). It must still stop changing.
+	// Check refuses a pattern for an unknown kind.
+	Ignore []string
+	// Known maps a finding's Rule or Case to the reason why it is accepted. Such a finding is still
+	// reported, but fails nothing. The report's summary names an entry that matches no finding.
+	Known map[string]string
+
+	// Only restricts the check to one fault ("crash-after") or one case, as a finding names it
+	// ("crash-after/create configmaps web") or by the number of its write ("crash-after/3"). Skip leaves
+	// out cases or faults; "idle-writes" in it allows writes at rest that change nothing.
 	Only string
 	Skip []string
+
+	// Logf, such as a test's, is told of the progress: a line for each case.
+	Logf func(format string, args ...any)
 
 	// Options are the production manager's, if they affect what the reconciler reads. Only these are
 	// used: Scheme, Client, NewClient, Controller.UsePriorityQueue, and the cache's default and
 	// per-object selectors and transforms.
 	Options manager.Options
-}
-
-// Converges checks that a reconciler reaches the same state whatever goes wrong on the way. It plays
-// the scenario undisturbed, then once for each of the reconciler's writes and each fault listed in the
-// package documentation. Every run must match the undisturbed one after each step, rest without
-// writing, and leave nothing behind. The error is a report of the first run that does not.
-//
-// cfg is an administrator's, for an API server on which no controller runs, such as envtest's. Its
-// rate limit is not applied. Converges creates a namespace, and deletes it and every object made in
-// the runs before it returns. Calls may run in parallel if their cluster-scoped objects differ.
-func Converges(ctx context.Context, cfg *rest.Config, s Scenario) (err error) {
-	if err := s.validate(); err != nil {
-		return fmt.Errorf("reconciletest: %w", err)
-	}
-	srv, err := connect(ctx, cfg, s)
-	if err != nil {
-		return fmt.Errorf("reconciletest: %w", err)
-	}
-	defer func() { err = errors.Join(err, srv.close(ctx)) }()
-	return newCheck(s, srv).all(ctx)
 }
 
 func (s Scenario) validate() error {
@@ -105,35 +102,18 @@ func (s Scenario) validate() error {
 	if i := slices.IndexFunc(s.Steps, func(step Step) bool { return step == nil }); i >= 0 {
 		return fmt.Errorf("step %d is nil", i+1)
 	}
-	if s.Only != "" && s.Only != undisturbed {
+	if s.Only == ruleFresh && !s.CompareFresh {
+		return fmt.Errorf("the case %q in Only needs CompareFresh", ruleFresh)
+	}
+	if !slices.Contains([]string{"", undisturbed, ruleFresh}, s.Only) {
 		if err := validateCase("Only", s.Only); err != nil {
 			return err
 		}
 	}
 	for _, pattern := range s.Skip {
-		if err := validateCase("Skip", pattern); err != nil && pattern != idleWrites {
+		if err := validateCase("Skip", pattern); err != nil && pattern != ruleIdleWrites && pattern != ruleFresh {
 			return err
 		}
 	}
 	return nil
-}
-
-func validateCase(field, pattern string) error {
-	var names []string
-	for _, f := range faults() {
-		names = append(names, f.name)
-	}
-	name, number, numbered := strings.Cut(pattern, "/")
-	if !slices.Contains(names, name) {
-		return fmt.Errorf("unknown fault %q in %s; the faults are %s", pattern, field, strings.Join(names, ", "))
-	}
-	if n, err := strconv.Atoi(number); numbered && (err != nil || n < 1) {
-		return fmt.Errorf("%q in %s is not a case: after the slash comes the number of a write, from 1", pattern, field)
-	}
-	return nil
-}
-
-func (s Scenario) selects(t trial) bool {
-	matches := func(pattern string) bool { return pattern == t.name || pattern == t.String() }
-	return (s.Only == "" || matches(s.Only)) && !slices.ContainsFunc(s.Skip, matches)
 }
