@@ -15,8 +15,10 @@ func (r *run) confirmNothingDestroyed() error {
 	}
 	f := problem(ruleDestroys, "an object is deleted that the undisturbed run keeps")
 	for _, ch := range r.world.since(r.judged) {
-		ours := ch.by == byReconciler || ch.by == byCollector
-		if ours && ch.deletes() && r.isKept(ch.key) {
+		// A deletion that comes early may be collected before the reconciler can release anything.
+		collected := ch.by == byCollector && !r.deletedEarly
+		avoidable := ch.by == byReconciler || collected
+		if avoidable && ch.deletes() && r.isKept(ch.key) {
 			f.with(r.damageTo(ch.key, " was deleted by "+string(ch.by)))
 		}
 	}

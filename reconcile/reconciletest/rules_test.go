@@ -90,7 +90,12 @@ func doneOnlyWithConfig(ctx context.Context, c client.Client, namespace string) 
 
 func TestEachBugOfTheFurtherRulesIsFoundAndItsTwinPasses(t *testing.T) {
 	long(t)
-	for _, b := range []bug{
+	for _, b := range []struct {
+		name          string
+		scenario      func(fixed bool) Scenario
+		rule, foundBy string
+		says          []string
+	}{
 		{name: "any failed update replaces the claim", scenario: replacesOnAnyError, rule: "destroys",
 			foundBy: "500/update persistentvolumeclaims data", says: []string{"PersistentVolumeClaim data was deleted by the reconciler"}},
 		{name: "the only write is always refused", scenario: refusedForEver, rule: "failing",
@@ -100,7 +105,16 @@ func TestEachBugOfTheFurtherRulesIsFoundAndItsTwinPasses(t *testing.T) {
 		{name: "status says done despite an error", scenario: doneDespiteAnError, rule: "invariant",
 			foundBy: "500/create configmaps web", says: []string{`"web" not found`, "after update apps/status web"}},
 	} {
-		t.Run(b.name, b.test)
+		t.Run(b.name, func(t *testing.T) {
+			t.Parallel()
+			finding := onlyFinding(t, check(t, b.scenario(false)))
+			assert.Equal(t, b.rule, finding.Rule)
+			assert.Equal(t, b.foundBy, finding.Case)
+			for _, pattern := range b.says {
+				assert.Regexp(t, pattern, finding.Text)
+			}
+			passes(t, b.scenario(true))
+		})
 	}
 }
 

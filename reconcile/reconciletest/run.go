@@ -53,19 +53,20 @@ type run struct {
 
 	// writing is held during each of the reconciler's writes, which may come from several goroutines.
 	// Only they touch the fields below while a pass runs.
-	writing     sync.Mutex
-	step        int // len(Steps) during the final deletion
-	played      int // how many steps have been called since the scenario last started over
-	writes      []write
-	sentAtRest  []write
-	creators    map[types.UID]reconcile.Request
-	hit         *int // the index in writes of the one that the fault struck
-	resting     bool
-	stale       *staleness
-	rival       rival
-	recreating  bool
-	startedOver bool
-	squashNext  bool
+	writing      sync.Mutex
+	step         int // len(Steps) during the final deletion
+	played       int // how many steps have been called since the scenario last started over
+	writes       []write
+	sentAtRest   []write
+	creators     map[types.UID]reconcile.Request
+	hit          *int // the index in writes of the one that the fault struck
+	resting      bool
+	stale        *staleness
+	rival        rival
+	recreating   bool
+	startedOver  bool
+	deletedEarly bool
+	squashNext   bool
 }
 
 func (c *check) newRun(t trial) *run {
@@ -249,7 +250,7 @@ func (r *run) remove(ctx context.Context, objects []*unstructured.Unstructured) 
 
 // deleteEarly deletes the reconciled objects, and leaves out the remaining steps.
 func (r *run) deleteEarly(ctx context.Context) error {
-	r.step = len(r.Steps)
+	r.step, r.deletedEarly = len(r.Steps), true
 	return r.remove(ctx, r.reconciled())
 }
 

@@ -84,7 +84,7 @@ func freshTransitionTime(fixed bool) Scenario {
 
 func requestID(fixed bool) Scenario {
 	requests := 0
-	return plain(func(ctx context.Context, c client.Client, app *App) error {
+	s := plain(func(ctx context.Context, c client.Client, app *App) error {
 		requests++
 		err := fmt.Errorf("refused, request %d", requests)
 		phase := err.Error()
@@ -93,6 +93,8 @@ func requestID(fixed bool) Scenario {
 		}
 		return errors.Join(err, setPhase(ctx, c, app, phase))
 	})
+	s.Known = map[string]string{"failing": "every request is refused"}
+	return s
 }
 
 // rollOut stands in for the Deployment controller.
