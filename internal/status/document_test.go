@@ -51,13 +51,14 @@ func TestKnownInDropsWhatNoCopyHad(t *testing.T) {
 }
 
 func TestOnlyTheEmptyValuesThatARefusalNamesAreLeftOut(t *testing.T) {
-	patch := parse(t, `{kept: [], full: [1], items: [{a.b: {}}]}`)
+	patch := parse(t, `{kept: [], full: [1], items: [{a.b: {}}], relative: []}`)
 	refusal := apierrors.NewInvalid(schema.GroupKind{}, "a", field.ErrorList{
 		field.Invalid(field.NewPath("status.full"), 1, ""), field.Invalid(field.NewPath("status.items[0].a.b"), 0, ""),
+		field.Invalid(field.NewPath("relative"), 0, ""),
 	})
 	cured, changed := withoutRefusedEmpties(patch, refusal)
 	assert.True(t, changed)
-	assert.Equal(t, parse(t, `{kept: [], full: [1], items: [{a.b: null}]}`), cured)
+	assert.Equal(t, parse(t, `{kept: [], full: [1], items: [{a.b: null}], relative: null}`), cured)
 
 	_, changed = withoutRefusedEmpties(patch, assert.AnError)
 	assert.False(t, changed)

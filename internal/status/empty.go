@@ -57,7 +57,10 @@ func withoutRefusedEmpties(patch document, refusal error) (_ document, changed b
 	}
 	patch = runtime.DeepCopyJSON(patch)
 	for _, cause := range causes {
-		changed = nullEmpty(patch, "status", cause.Field) || changed
+		// Older API servers, such as 1.30, give the path from the status and not from the object.
+		if nullEmpty(patch, "status", cause.Field) || nullEmpty(patch, "status", "status."+cause.Field) {
+			changed = true
+		}
 	}
 	return patch, changed
 }
