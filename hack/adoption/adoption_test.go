@@ -88,9 +88,12 @@ func TestAdoption(t *testing.T) {
 			assert.Equal(t, goMod, strings.Join(slices.Delete(lines, ours, ours+1), "\n"))
 		})
 	}
-	t.Run("go run starts the Locust operator", func(t *testing.T) {
-		env := append(slices.Clone(lib.env), "KUBECONFIG="+c.Kubeconfig)
-		operator := start(t, env, "go", "run", module+"/examples/locust@"+lib.commit, "--install-crd")
+	t.Run("go run can fetch the Locust operator, and it starts", func(t *testing.T) {
+		// With -n, go fetches and loads all that it would compile, and refuses a go.mod that rules out `go run`.
+		run(t, t.TempDir(), lib.env, "go", "run", "-n", module+"/examples/locust@"+lib.commit)
+		file := filepath.Join(t.TempDir(), "locust")
+		p.compile(t, "build", "-ldflags=-s -w", "-o", file, module+"/examples/locust")
+		operator := start(t, []string{"KUBECONFIG=" + c.Kubeconfig}, file, "--install-crd")
 		operator.awaitLog(t, "Starting workers")
 		require.NoError(t, c.Get(t.Context(), key("", "locusttests.locust.io"), object("apiextensions.k8s.io/v1", "CustomResourceDefinition")))
 	})

@@ -30,15 +30,13 @@ type cluster struct {
 }
 
 func startCluster(t *testing.T, p *project) *cluster {
-	started, err := testcluster.Start(t.Context(), testcluster.Options{
+	started := testcluster.New(t, testcluster.Options{
 		CRDs:        []string{filepath.Join(p.dir, "config/crd/bases")},
 		Controllers: []string{"deployment", "replicaset", "garbagecollector"},
 	})
+	admin, err := client.New(started.Config, client.Options{})
 	require.NoError(t, err)
-	t.Cleanup(started.Stop)
-	c := &cluster{Cluster: started}
-	c.Client, err = client.New(c.Config, client.Options{})
-	require.NoError(t, err)
+	c := &cluster{Cluster: started, Client: admin}
 
 	c.grant(t, p.read(t, "config/rbac/role.yaml"))
 	c.grant(t, run(t, "testdata/rbac", nil, os.Getenv("CONTROLLER_GEN"), "rbac:roleName="+documentedRole, "paths=.", "output:stdout"))

@@ -71,10 +71,9 @@ func (p *program) log(t *testing.T) string {
 	return string(content)
 }
 
-// awaitLog allows time for `go run` to compile everything.
 func (p *program) awaitLog(t *testing.T, text string) {
 	t.Helper()
-	for timeout := time.After(20 * time.Minute); !strings.Contains(p.log(t), text); {
+	for timeout := time.After(3 * time.Minute); !strings.Contains(p.log(t), text); {
 		select {
 		case <-p.Done():
 			t.Fatalf("it exited without logging %q: %v", text, p.Wait())

@@ -3,7 +3,6 @@ package adoption
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -15,8 +14,10 @@ const image = "memcached:1.6.26-alpine3.19"
 type project struct {
 	dir string
 	lib library
-	// version and source are those of the library, once it has been fetched.
-	version, source string
+	// version is that of the library, once it has been fetched.
+	version string
+	// workspace is the go.work in which the project is compiled.
+	workspace string
 }
 
 func scaffold(t *testing.T, lib library) *project {
@@ -30,7 +31,19 @@ func scaffold(t *testing.T, lib library) *project {
 	p.generate(t)
 	run(t, p.dir, nil, os.Getenv("CONTROLLER_GEN"), "rbac:roleName="+scaffoldedRole, "paths=./internal/controller")
 	run(t, p.dir, nil, "go", "mod", "tidy")
+	p.joinWorkspace(t)
 	return p
+}
+
+// joinWorkspace adds the project to a copy of the workspace that this test runs in, so that the Kubernetes
+// libraries need no compiling at the project's slightly older versions. That also keeps the library out of the
+// user's module cache. Only compiling happens there: `go get` and `go mod tidy` see the project's go.mod alone.
+func (p *project) joinWorkspace(t *testing.T) {
+	content, err := os.ReadFile(os.Getenv("GOWORK"))
+	require.NoError(t, err, "GOWORK must name a workspace with this checkout in it")
+	p.workspace = filepath.Join(t.TempDir(), "go.work")
+	write(t, p.workspace, content)
+	run(t, p.dir, []string{"GOWORK=" + p.workspace}, "go", "work", "use", p.dir)
 }
 
 // generate makes the deep-copy code and the CRD from the API types.
@@ -42,21 +55,14 @@ func (p *project) generate(t *testing.T) {
 // get runs `go get`, as the manual tells the user to.
 func (p *project) get(t *testing.T) {
 	run(t, p.dir, p.lib.env, "go", "get", module+"@"+p.lib.commit)
-	p.version, p.source, _ = strings.Cut(run(t, p.dir, p.lib.env, "go", "list", "-m", "-f={{.Version}} {{.Dir}}", module), " ")
+	p.version = run(t, p.dir, p.lib.env, "go", "list", "-m", "-f={{.Version}}", module)
 	require.Contains(t, p.version, p.lib.commit[:12])
 }
 
-// compile runs `go build` or `go test` on the user's module cache, whose compiled packages can be reused. A copy of
-// go.mod points at the source that `go get` fetched, which keeps the library out of that cache.
-func (p *project) compile(t *testing.T, verb string, args ...string) {
+// compile runs `go build` or `go test` in the workspace.
+func (p *project) compile(t *testing.T, args ...string) {
 	t.Helper()
-	dir, goMod := t.TempDir(), p.read(t, "go.mod")
-	if p.source != "" {
-		goMod += "\nreplace " + module + " => \"" + p.source + "\"\n"
-	}
-	write(t, filepath.Join(dir, "go.mod"), []byte(goMod))
-	write(t, filepath.Join(dir, "go.sum"), []byte(p.read(t, "go.sum")))
-	run(t, p.dir, nil, "go", append([]string{verb, "-modfile=" + filepath.Join(dir, "go.mod")}, args...)...)
+	run(t, p.dir, []string{"GOWORK=" + p.workspace}, "go", args...)
 }
 
 // buildOperator names the program as the project's Dockerfile does, for the name is also its field manager.

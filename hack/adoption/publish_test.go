@@ -44,7 +44,7 @@ func publish(t *testing.T) library {
 	git("add", "--all")
 	git("commit", "--message=Working tree")
 
-	// The cache is kept, since a new path would mean compiling every dependency again. Earlier runs' commits are not.
+	// The cache is kept, to spare unpacking every dependency again. Earlier runs' commits are not.
 	cache := os.Getenv("ADOPTION_MODULE_CACHE")
 	require.True(t, filepath.IsAbs(cache) && cache != goEnv(t, "GOMODCACHE"), "ADOPTION_MODULE_CACHE must be the absolute path of a folder of its own")
 	for _, stale := range []string{path.Dir(module), "cache/download/" + path.Dir(module), "cache/vcs"} {
