@@ -3,11 +3,12 @@
 CONTROLLER_GEN_VERSION    := v0.20.1
 GOLANGCI_LINT_VERSION     := 2.12.2
 NEWEST_CONTROLLER_RUNTIME := v0.25.3
+OLDEST_KUBERNETES         := 1.30.3
 
 CONTROLLER_GEN ?= bin/controller-gen-$(CONTROLLER_GEN_VERSION)/controller-gen
 GOLANGCI_LINT  ?= bin/golangci-lint-$(GOLANGCI_LINT_VERSION)/bin/golangci-lint
 
-LIBRARY := ./backoff ./conditions ./finalizer ./ownership ./predicates ./reconcile
+LIBRARY := ./backoff ./conditions ./finalizer ./ownership/... ./predicates ./reconcile
 # Suites that build on the library. -short leaves out the slowest tests of these, and nothing of the library.
 ON_TOP  := ./reconcile/reconciletest ./internal/test/faults ./internal/test/floor
 
@@ -54,7 +55,7 @@ demo-programs: programs
 programs: ## Install etcd, the Kubernetes servers, kubectl and Locust in bin/programs
 	@hack/install-programs.sh
 
-.PHONY: test test-newest test-kube-1.37
+.PHONY: test test-newest test-oldest test-kube-1.37 fuzz
 test: programs bin/newest.work ## Run every test on a real control plane, most with the race detector
 	@echo "Compiling and testing. The first time, nothing is printed for a few minutes."
 	$(call each,$(FLOOR_MODULES),$(ASSETS) $(FLOOR) $(GO_TEST) $(TESTFLAGS) ./...)
@@ -62,12 +63,29 @@ test: programs bin/newest.work ## Run every test on a real control plane, most w
 	@$(ASSETS) $(NEWEST) $(GO_TEST) $(TESTFLAGS) ./internal/test/bench/...
 	@$(ASSETS) $(NEWEST) $(GO_TEST) -run=TestHeap $(TESTFLAGS) ./internal/test/faults
 
-test-newest: programs bin/newest.work ## Test the library on the newest controller-runtime, with read-your-writes off and on
+# Each run of the library's tests covers one more combination: `test` has the oldest controller-runtime, test-newest has
+# the newest with read-your-writes on, and test-oldest has it with that off.
+test-newest: programs bin/newest.work ## Test on the newest controller-runtime, the library with read-your-writes on
 	@$(NEWEST) go list -m sigs.k8s.io/controller-runtime
 	@echo "Read-your-writes is off"
-	@$(ASSETS) $(NEWEST) RECONCILEKIT_READ_YOUR_WRITES= $(GO_TEST) -short $(TESTFLAGS) $(LIBRARY) $(ON_TOP)
+	@$(ASSETS) $(NEWEST) RECONCILEKIT_READ_YOUR_WRITES= $(GO_TEST) -short $(TESTFLAGS) $(ON_TOP)
 	@echo "Read-your-writes is on"
 	@$(ASSETS) $(NEWEST) RECONCILEKIT_READ_YOUR_WRITES=1 $(GO_TEST) $(TESTFLAGS) $(LIBRARY)
+
+# A folder with etcd, kube-apiserver and kube-controller-manager.
+OLDEST_ASSETS ?= bin/kube-oldest-$(OLDEST_KUBERNETES)/bin
+
+test-oldest: $(OLDEST_ASSETS) bin/newest.work ## Test the library on Kubernetes 1.30, with the newest controller-runtime
+	@$(OLDEST_ASSETS)/kube-apiserver --version
+	@KUBEBUILDER_ASSETS="$(abspath $(OLDEST_ASSETS))" $(NEWEST) RECONCILEKIT_READ_YOUR_WRITES= $(GO_TEST) $(TESTFLAGS) $(LIBRARY)
+
+bin/kube-oldest-%/bin:
+	hack/install-oldest-kube.sh $* "$(CURDIR)/$(@D)"
+
+FUZZTIME ?= 1m
+
+fuzz: ## Run every Fuzz function of the root module for FUZZTIME, a minute by default
+	@$(PLAIN) hack/fuzz.sh $(FUZZTIME) ./...
 
 test-kube-1.37: ## Test the library on Kubernetes 1.37, built from source
 	@hack/build-kube.sh bin/kube-source
@@ -95,7 +113,7 @@ verify: ## Check that generated files and every go.mod are current
 	$(call each,$(ALL_MODULES),go mod tidy -diff)
 
 .PHONY: lint golangci-lint vet reconcilelint
-lint: golangci-lint vet reconcilelint ## Run golangci-lint, go vet and reconcilelint
+lint: golangci-lint reconcilelint ## Run golangci-lint, which includes the checks of go vet, and reconcilelint
 
 # Both analyse every dependency too, so they take all modules in one run, and on one set of versions.
 golangci-lint: $(GOLANGCI_LINT) bin/newest.work
@@ -137,10 +155,9 @@ APIDIFF     ?= bin/apidiff-v0.0.0-20260410095643-746e56fc9e2f/apidiff
 ACTIONLINT  ?= bin/actionlint-1.7.12/bin/actionlint
 
 .PHONY: test-adoption apidiff api-baseline actionlint
-test-adoption: programs $(KUBEBUILDER) $(CONTROLLER_GEN) ## Adopt the library in a new Kubebuilder project, and upgrade it in place
-	@echo "The first time, this compiles two versions of controller-runtime."
-	$(ASSETS) KUBEBUILDER="$(abspath $(KUBEBUILDER))" CONTROLLER_GEN="$(abspath $(CONTROLLER_GEN))" \
-		ADOPTION_MODULE_CACHE="$(CURDIR)/bin/adoption/mod" go test -C hack/adoption -vet=off -v -timeout=40m $(TESTFLAGS)
+test-adoption: programs bin/newest.work $(KUBEBUILDER) $(CONTROLLER_GEN) ## Adopt the library in a new Kubebuilder project, and upgrade it in place
+	$(ASSETS) $(NEWEST) KUBEBUILDER="$(abspath $(KUBEBUILDER))" CONTROLLER_GEN="$(abspath $(CONTROLLER_GEN))" \
+		ADOPTION_MODULE_CACHE="$(CURDIR)/bin/adoption/mod" go test -vet=off -count=1 -v -timeout=30m $(TESTFLAGS) ./hack/adoption
 
 apidiff: $(APIDIFF) ## Check the exported API against hack/apidiff/_baseline
 	@$(FLOOR) hack/apidiff/check.sh "$(abspath $(APIDIFF))"
@@ -152,7 +169,7 @@ actionlint: $(ACTIONLINT) ## Check the GitHub Actions workflows
 	$(ACTIONLINT) .github/workflows/*.yaml
 
 bin/kubebuilder-%/kubebuilder:
-	GOBIN="$(CURDIR)/$(@D)" go install sigs.k8s.io/kubebuilder/v4@$*
+	$(PLAIN) GOBIN="$(CURDIR)/$(@D)" go install sigs.k8s.io/kubebuilder/v4@$*
 
 bin/apidiff-%/apidiff:
 	$(PLAIN) GOBIN="$(CURDIR)/$(@D)" go install golang.org/x/exp/cmd/apidiff@$*

@@ -20,10 +20,10 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The targets of .ci/run, grouped by the compilation that they share, and test-adoption.
+        # The targets of .ci/run, grouped by the compilation that they share.
         targets:
           - test reconcilelint apidiff
-          - test-newest golangci-lint vet
+          - test-newest test-oldest golangci-lint
           - demo verify check-alerts actionlint
           - test-adoption
     steps:

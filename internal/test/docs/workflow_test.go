@@ -15,7 +15,7 @@ import (
 func TestTheWorkflowRunsTheTargetsOfTheCIScript(t *testing.T) {
 	script, err := os.ReadFile("../../../.ci/run")
 	require.NoError(t, err)
-	want := []string{"test-adoption"}
+	var want []string
 	for _, match := range regexp.MustCompile(`(?m)^\t?step ([\w.-]+)`).FindAllSubmatch(script, -1) {
 		want = append(want, string(match[1]))
 	}
