@@ -129,6 +129,11 @@ reconcilelint:
 	$(PLAIN) go build -C reconcile/reconcilelint -o "$(CURDIR)/bin/reconcilelint" ./cmd/reconcilelint
 	$(FLOOR) bin/reconcilelint ./...
 
+.PHONY: test-plugin
+test-plugin: $(GOLANGCI_LINT) ## Build golangci-lint with reconcilelint as a module plugin, and test that build
+	$(PLAIN) GOLANGCI_LINT="$(abspath $(GOLANGCI_LINT))" GOLANGCI_LINT_VERSION=$(GOLANGCI_LINT_VERSION) \
+		go test -C reconcile/reconcilelint -vet=off -count=1 -timeout=30m -run=TestCustomBuild $(TESTFLAGS)
+
 bin/controller-gen-%/controller-gen:
 	$(PLAIN) GOBIN="$(CURDIR)/$(@D)" go install sigs.k8s.io/controller-tools/cmd/controller-gen@$*
 

@@ -20,12 +20,13 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        # The targets of .ci/run, grouped by the compilation that they share.
+        # The targets of .ci/run, grouped by the compilation that they share, and test-plugin, which is too slow for it.
         targets:
           - test reconcilelint apidiff
           - test-newest test-oldest golangci-lint
           - demo verify check-alerts actionlint
           - test-adoption
+          - test-plugin
     steps:
       - uses: actions/checkout@v5
         with:
@@ -33,7 +34,7 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version: "1.26.x"
-          # One key would serve four jobs that compile different things.
+          # One key would serve jobs that compile different things.
           cache: false
       # With micromamba the targets download the Kubernetes servers, where they would otherwise compile them.
       - uses: mamba-org/setup-micromamba@v2

@@ -15,7 +15,10 @@ import (
 	"golang.org/x/tools/go/analysis/analysistest"
 )
 
-const kitModule = "github.com/reconcilekit/reconcilekit"
+const (
+	kitModule      = "github.com/reconcilekit/reconcilekit"
+	foundSomething = 3 // the command's exit code
+)
 
 // TestCommand builds the cases against the real controller-runtime and reconcilekit, which
 // keeps the stand-ins honest. It compiles those, so it is slow on an empty build cache.
@@ -25,11 +28,8 @@ func TestCommand(t *testing.T) {
 	}
 	t.Parallel()
 	project := realProject(t)
-	tool := filepath.Join(t.TempDir(), "reconcilelint")
-	// go vet starts the tool for every dependency, and under the race detector each run lingers for a second.
-	run(t, ".", 0, nil, "go", "build", "-race=false", "-o", tool, "./cmd/reconcilelint")
+	tool := buildCommand(t)
 
-	const foundSomething = 3
 	copied := t.TempDir()
 	require.NoError(t, os.CopyFS(copied, os.DirFS(analysistest.TestData())))
 	gopath := []string{"GO111MODULE=off", "GOPATH=" + copied}
@@ -52,6 +52,14 @@ func TestCommand(t *testing.T) {
 		// Code that does not compile would give another exit code.
 		require.Less(t, len(findings(run(t, project, foundSomething, nil, tool, "./..."))), len(want))
 	})
+}
+
+func buildCommand(t *testing.T) string {
+	t.Helper()
+	tool := filepath.Join(t.TempDir(), "reconcilelint")
+	// go vet starts the tool for every dependency, and under the race detector each run lingers for a second.
+	run(t, ".", 0, nil, "go", "build", "-race=false", "-o", tool, "./cmd/reconcilelint")
+	return tool
 }
 
 // realProject copies the cases into a module with the library's own requirements.

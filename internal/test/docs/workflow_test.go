@@ -15,7 +15,7 @@ import (
 func TestTheWorkflowRunsTheTargetsOfTheCIScript(t *testing.T) {
 	script, err := os.ReadFile("../../../.ci/run")
 	require.NoError(t, err)
-	var want []string
+	want := []string{"test-plugin"}
 	for _, match := range regexp.MustCompile(`(?m)^\t?step ([\w.-]+)`).FindAllSubmatch(script, -1) {
 		want = append(want, string(match[1]))
 	}
