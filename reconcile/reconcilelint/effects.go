@@ -12,15 +12,17 @@ import (
 type action int
 
 const (
-	assigns         action = iota // to a field, in memory
-	addsFinalizer                 // in memory
-	dropsFinalizer                // in memory
-	fetches                       // with Get or List
-	creates                       // the main resource
-	updates                       // the main resource
-	patches                       // the main resource
-	maySaveStatus                 // through the subresource, or by code that we cannot see
-	mayTestDeletion               // by the deletion timestamp, or by code that we cannot see
+	assigns          action = iota // to a field, in memory
+	addsFinalizer                  // in memory
+	dropsFinalizer                 // in memory
+	fetches                        // with Get or List
+	creates                        // the main resource
+	updates                        // the main resource
+	patches                        // the main resource
+	createsOrUpdates               // with CreateOrUpdate or CreateOrPatch
+	setsController                 // in memory
+	maySaveStatus                  // through the subresource, or by code that we cannot see
+	mayTestDeletion                // by the deletion timestamp, or by code that we cannot see
 )
 
 // effect is something that a function does, itself or through other functions of the package.
@@ -96,6 +98,9 @@ func (x *index) directEffects(n ast.Node, emit func(action, ast.Expr)) {
 			emit(dropsFinalizer, edit.object)
 		}
 	}
+	if child := x.controlled(n); child != nil {
+		emit(setsController, child)
+	}
 	switch n := n.(type) {
 	case *ast.AssignStmt:
 		for _, target := range n.Lhs {
@@ -132,6 +137,8 @@ func (x *index) callEffects(call *ast.CallExpr, emit func(action, ast.Expr)) {
 	switch {
 	case x.isClientsetWrite(call) && x.callsMethod(call, "Update") && len(call.Args) > 2:
 		emit(updates, call.Args[1])
+	case x.setsStageConditions(call):
+		emit(assigns, call.Args[1])
 	case x.callsMethod(call, "Get") && len(call.Args) > 2 && isObject(x.Info.TypeOf(call.Args[2])):
 		emit(fetches, call.Args[2])
 	case x.calls(call, clientPkg, "List") && len(call.Args) > 1:
@@ -163,12 +170,13 @@ func (x *index) isSetter(call *ast.CallExpr) bool {
 func (x *index) opaqueEffects(call *ast.CallExpr, emit func(action, ast.Expr)) {
 	pkg := pkgOf(x.Callee(call))
 	if u, ok := x.upsertOf(call); ok {
+		emit(createsOrUpdates, u.object)
 		if u.patches {
 			emit(maySaveStatus, u.object)
 		}
 		return
 	}
-	if x.Info.Types[call.Fun].IsType() || strings.HasPrefix(pkg, runtimePkg) || strings.HasPrefix(pkg, "k8s.io/apimachinery/") {
+	if x.Info.Types[call.Fun].IsType() || pkg == kitOwnershipPkg || strings.HasPrefix(pkg, runtimePkg) || strings.HasPrefix(pkg, "k8s.io/apimachinery/") {
 		return
 	}
 	for _, arg := range append([]ast.Expr{x.Receiver(call)}, call.Args...) {

@@ -2,6 +2,7 @@ package reconcilelint
 
 import (
 	"go/ast"
+	"go/constant"
 	"go/types"
 	"regexp"
 	"slices"
@@ -48,7 +49,7 @@ func checkFinalizers(c *check) error {
 	}
 	for _, u := range c.upserts() {
 		if u.patches && slices.ContainsFunc(c.mutations(u, addsFinalizer, dropsFinalizer), func(e effect) bool {
-			return e.place.Same(c.PlaceOf(u.object))
+			return e.place.Same(c.PlaceOf(u.object)) && !c.onlyWhenNew(e.origin)
 		}) {
 			c.report(u.call, nil, unlockedMessage+"use CreateOrUpdate, or Patch with client.MergeFromWithOptimisticLock{}")
 		}
@@ -144,6 +145,9 @@ func (c *check) deletionUnchecked(n ast.Node, object program.Place, stored bool,
 	if slices.ContainsFunc(c.effectsOf(fn, creates), func(e effect) bool { return e.place.Same(object) && c.Precedes(n, e.at) }) {
 		return false
 	}
+	if c.onlyWhenNew(n) || c.mayBeCreatedByUpsert(n, object) {
+		return false
+	}
 	stored = stored || slices.ContainsFunc(c.effectsOf(fn, fetches), func(e effect) bool {
 		return c.Precedes(e.at, n) && (e.place.Same(object) ||
 			slices.ContainsFunc(c.Defs(object.Root), func(d program.Def) bool { return program.Contains(d.At, e.at) }))
@@ -153,6 +157,42 @@ func (c *check) deletionUnchecked(n ast.Node, object program.Place, stored bool,
 	}
 	return slices.ContainsFunc(fn.In, func(ref program.Ref) bool {
 		return c.waitsFor(ref) && c.deletionUnchecked(ref.At, c.InCaller(ref, object), stored, seen)
+	})
+}
+
+// onlyWhenNew reports whether n runs only for an object that is not stored yet.
+func (c *check) onlyWhenNew(n ast.Node) bool {
+	stored := c.Suppose(func(e ast.Expr, _ int) constant.Value {
+		call := asCall(e)
+		if call != nil && c.callsMethod(call, "IsZero") && program.Any(c.Resolve(c.Receiver(call)), func(id *ast.Ident) bool {
+			return is(c.Info.Uses[id], metav1Pkg, "CreationTimestamp", "GetCreationTimestamp")
+		}) {
+			return constant.MakeBool(false)
+		}
+		if c.calls(call, apiErrorsPkg, "IsNotFound") {
+			return constant.MakeBool(false)
+		}
+		sel, _ := e.(*ast.SelectorExpr)
+		isField := sel != nil && is(c.Info.Uses[sel.Sel], metav1Pkg, "ResourceVersion", "UID")
+		if isField || c.calls(call, metav1Pkg, "GetResourceVersion", "GetUID") {
+			return constant.MakeString("not empty")
+		}
+		return nil
+	})
+	return !stored.Reaches(n)
+}
+
+// mayBeCreatedByUpsert reports whether n prepares an object that its function has built for CreateOrUpdate.
+func (c *check) mayBeCreatedByUpsert(n ast.Node, object program.Place) bool {
+	fn := c.Enclosing(n)
+	return slices.ContainsFunc(c.effectsOf(fn, createsOrUpdates), func(e effect) bool {
+		if !e.place.Same(object) || !c.Precedes(n, e.at) {
+			return false
+		}
+		// What is set before the call counts only for a new object: a stored one is read over it.
+		beforeTheCall := !program.Contains(e.at, n)
+		isBuiltHere := program.Declares(fn.Body, object.Root) && len(c.refetches(fn, object)) == 0
+		return beforeTheCall || isBuiltHere
 	})
 }
 

@@ -16,12 +16,12 @@ import (
 	"github.com/reconcilekit/reconcilekit/reconcile/reconcilelint/internal/program"
 )
 
-// RBAC reports a kind that is owned or written with no matching +kubebuilder:rbac marker.
-// It reads the Go files of the package's module from disk.
+// RBAC reports a kind that is owned or written with no matching +kubebuilder:rbac marker or role in YAML.
+// It reads the Go and YAML files of the package's module from disk.
 var RBAC = newAnalyzer("rbac", `report a kind that is owned or written with no matching +kubebuilder:rbac marker
 
 The operator works in tests, which run as an administrator, and is forbidden once deployed.
-Markers count anywhere in the module. A module with none is exempt.`, checkRBAC)
+Markers, and roles written in YAML, count anywhere in the module. A module with no marker is exempt.`, checkRBAC)
 
 // need is the access to one resource that the package's code takes.
 type need struct {
@@ -179,36 +179,63 @@ func (c *check) onlyForSomeKinds(object ast.Expr) bool {
 
 // ownershipNeeds adds what our ownership package does with the kinds that it is given.
 func (c *check) ownershipNeeds(add func(ast.Expr, string, ...string)) {
-	var verbs []string
-	for _, call := range c.Calls {
-		if c.calls(call, kitOwnershipPkg, "Source") {
-			verbs = append(verbs, "list", "watch")
-		}
-		if c.calls(call, kitOwnershipPkg, "Sync", "Prune") {
-			verbs = append(verbs, "list", "delete")
-		}
-		if c.calls(call, kitOwnershipPkg, "Sync", "Apply") {
-			children, _ := c.Rest(call, 2)
-			for _, child := range children {
-				add(child, "", "create", "patch")
-			}
-		}
-		if u, ok := c.upsertOf(call); ok && u.client == nil {
-			add(u.object, "", "create", "patch")
+	options := c.literals(kitOwnershipPkg, "Options")
+	// A retained child is never deleted, and which kinds are retained is unknown.
+	deletes := []string{"delete"}
+	if slices.ContainsFunc(options, c.mayRetain) {
+		deletes = nil
+	}
+	applies := []string{"create", "patch"}
+	if len(options) == 1 {
+		if replaces, _ := c.replacesEveryKind(options[0]); replaces != nil {
+			applies = append(applies, "delete")
 		}
 	}
-	options := c.literals(kitOwnershipPkg, "Options")
+	var verbs []string // on the listed kinds
+	for _, call := range c.Calls {
+		for _, child := range c.appliedChildren(call) {
+			add(child, "", applies...)
+		}
+		switch {
+		case c.calls(call, kitOwnershipPkg, "Source") && isType(c.Info.TypeOf(c.Receiver(call)), kitOwnershipPkg, "Children"):
+			verbs = append(verbs, "list", "watch")
+		case c.calls(call, kitOwnershipPkg, "Sync", "SyncStages", "Prune", "Teardown"):
+			verbs = slices.Concat(verbs, []string{"list"}, deletes)
+		case c.calls(call, kitOwnershipPkg, "CreateOrUpdate") && len(call.Args) > firstChildArg:
+			add(call.Args[firstChildArg], "", "create", "patch")
+		case c.calls(call, kitOwnershipPkg, "Get") && len(call.Args) > firstChildArg:
+			add(call.Args[firstChildArg], "", "get")
+		}
+		if c.calls(call, kitOwnershipPkg, "Teardown") {
+			for _, child := range c.stagedChildren(call) {
+				add(child, "", deletes...)
+			}
+		}
+		c.referenceNeeds(call, add)
+	}
 	// With several sets of children, which method is called on which is unknown. Every use of Kinds lists.
 	if len(options) > 1 && len(verbs) > 0 {
 		verbs = []string{"list"}
 	}
 	for _, lit := range options {
-		if list := program.Field(lit, "Kinds"); list != nil {
-			kinds, _ := c.Elements(list)
-			for _, kind := range kinds {
-				add(kind, "", verbs...)
-			}
+		for _, kind := range c.listedKinds(lit) {
+			add(kind, "", verbs...)
 		}
+	}
+}
+
+// referenceNeeds adds what it takes to follow references in the manager's own cluster.
+func (c *check) referenceNeeds(call *ast.CallExpr, add func(ast.Expr, string, ...string)) {
+	const targetArg = 2
+	if !c.calls(call, kitOwnershipPkg, "NewReferences", "ReferenceSource") || len(call.Args) <= targetArg {
+		return
+	}
+	if slices.ContainsFunc(c.Values(call.Args[0]), func(cluster ast.Expr) bool { return !isType(c.Info.TypeOf(cluster), runtimePkg+"/pkg/manager") }) {
+		return
+	}
+	add(call.Args[targetArg], "", "list", "watch")
+	if c.calls(call, kitOwnershipPkg, "NewReferences") {
+		add(call.Args[targetArg], "", "get")
 	}
 }
 

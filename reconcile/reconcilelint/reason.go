@@ -36,7 +36,7 @@ func checkReasons(c *check) error {
 		// A condition that is compared or filled in later needs no reason yet.
 		complete := c.storedAsItIs(lit)
 		if reason := program.Field(lit, "Reason"); reason != nil {
-			c.checkReason(reason, complete, map[ast.Expr]bool{})
+			c.checkReasonOf(program.Place{Root: c.variableOf(lit)}, reason, complete)
 		} else if complete && program.Field(lit, "Type") != nil {
 			c.report(lit, nil, "the condition has no reason, so the API server will refuse the whole status write: give it one in CamelCase")
 		}
@@ -47,7 +47,7 @@ func checkReasons(c *check) error {
 				sel, ok := target.(*ast.SelectorExpr)
 				if ok && len(assign.Lhs) == len(assign.Rhs) && assign.Tok == token.ASSIGN && sel.Sel.Name == "Reason" &&
 					isType(c.Info.TypeOf(sel.X), metav1Pkg, "Condition") && !c.varIsRepaired(c.Var(sel.X), map[ast.Node]bool{}) {
-					c.checkReason(assign.Rhs[i], false, map[ast.Expr]bool{})
+					c.checkReasonOf(c.PlaceOf(sel.X), assign.Rhs[i], false)
 				}
 			}
 		}
@@ -59,6 +59,31 @@ func checkReasons(c *check) error {
 		}
 	}
 	return nil
+}
+
+// variableOf returns the variable that is given lit or its address, or nil.
+func (c *check) variableOf(lit *ast.CompositeLit) *types.Var {
+	if address, ok := c.Parent(lit).(*ast.UnaryExpr); ok {
+		return c.AssignedTo(address)
+	}
+	return c.AssignedTo(lit)
+}
+
+// checkReasonOf checks a reason that is given to a condition, unless it is only the beginning of one.
+func (c *check) checkReasonOf(condition program.Place, reason ast.Expr, complete bool) {
+	if !c.isExtended(condition.Field("Reason"), c.Enclosing(reason)) {
+		c.checkReason(reason, complete, map[ast.Expr]bool{})
+	}
+}
+
+// isExtended reports whether fn appends to the string at place.
+func (c *check) isExtended(place program.Place, fn *program.Func) bool {
+	return fn != nil && program.Any(fn.Body, func(assign *ast.AssignStmt) bool {
+		if !c.PlaceOf(assign.Lhs[0]).Same(place) {
+			return false
+		}
+		return assign.Tok == token.ADD_ASSIGN || program.Any(assign.Rhs[0], func(e ast.Expr) bool { return c.PlaceOf(e).Same(place) })
+	})
 }
 
 // checkReason reports the bad constants that reason may be. complete is whether an empty one is bad.
@@ -76,6 +101,9 @@ func (c *check) checkReason(reason ast.Expr, complete bool, seen map[ast.Expr]bo
 			return
 		}
 		if len(c.Defs(v)) > 0 && c.Owner(v) != nil {
+			return
+		}
+		if c.isExtended(program.Place{Root: v}, c.Enclosing(reason)) {
 			return
 		}
 		sources, _ := c.Sources(reason)

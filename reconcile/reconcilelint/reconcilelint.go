@@ -23,6 +23,7 @@ func Analyzers() []*analysis.Analyzer {
 	return []*analysis.Analyzer{
 		RequeueError, WriteError, StatusUpdate, Finalizer, GenerationFilter,
 		PredicateAssert, WholeSpec, ConditionReason, RBAC, Sleep,
+		FollowUp, AlreadyExists, RetryConflict, SwallowedError, RecreateAll,
 	}
 }
 

@@ -13,18 +13,23 @@ import (
 
 // checkFor says which check the cases in each folder of testdata/src/example.* are for.
 var checkFor = map[string]*analysis.Analyzer{
-	"requeue":    reconcilelint.RequeueError,
-	"writeerror": reconcilelint.WriteError,
-	"status":     reconcilelint.StatusUpdate,
-	"finalizer":  reconcilelint.Finalizer,
-	"generation": reconcilelint.GenerationFilter,
-	"assertion":  reconcilelint.PredicateAssert,
-	"spec":       reconcilelint.WholeSpec,
-	"reason":     reconcilelint.ConditionReason,
-	"rbac":       reconcilelint.RBAC,
-	"unmarked":   reconcilelint.RBAC,
-	"sleep":      reconcilelint.Sleep,
-	"ignore":     reconcilelint.Sleep,
+	"requeue":       reconcilelint.RequeueError,
+	"writeerror":    reconcilelint.WriteError,
+	"status":        reconcilelint.StatusUpdate,
+	"finalizer":     reconcilelint.Finalizer,
+	"generation":    reconcilelint.GenerationFilter,
+	"assertion":     reconcilelint.PredicateAssert,
+	"spec":          reconcilelint.WholeSpec,
+	"reason":        reconcilelint.ConditionReason,
+	"rbac":          reconcilelint.RBAC,
+	"unmarked":      reconcilelint.RBAC,
+	"sleep":         reconcilelint.Sleep,
+	"followup":      reconcilelint.FollowUp,
+	"alreadyexists": reconcilelint.AlreadyExists,
+	"retryconflict": reconcilelint.RetryConflict,
+	"swallowed":     reconcilelint.SwallowedError,
+	"recreate":      reconcilelint.RecreateAll,
+	"ignore":        reconcilelint.Sleep,
 }
 
 // Findings are matched against the "want" comments, and fixes against the golden files. Loading takes
@@ -43,7 +48,7 @@ func TestChecksFindTheBadCasesAndSpareTheGood(t *testing.T) {
 			return own.Analyzer.Run(&own)
 		},
 	}
-	results := analysistest.RunWithSuggestedFixes(t, analysistest.TestData(), dispatch, "example.com/...", "example.org/...")
+	results := analysistest.RunWithSuggestedFixes(t, analysistest.TestData(), dispatch, "example.com/...", "example.org/...", "example.net/...")
 
 	found := map[string]bool{}
 	for _, result := range results {

@@ -40,7 +40,7 @@ func (x *index) waitsFor(ref program.Ref) bool {
 	}
 	outer := asCall(x.Parent(ref.At))
 	if outer == nil || x.isSpawned(outer) {
-		return x.isStep(ref)
+		return x.isStep(ref) && !x.maySpawnElements(x.Parent(ref.At).(ast.Expr))
 	}
 	if param := x.Parameter(ref.At); param != nil {
 		return slices.ContainsFunc(x.Uses(param), func(use *ast.Ident) bool {
@@ -50,6 +50,45 @@ func (x *index) waitsFor(ref program.Ref) bool {
 	}
 	_, upserts := x.upsertOf(outer)
 	return upserts || x.calls(outer, retryPkg) || x.calls(outer, waitPkg) && x.Receiver(outer) == nil
+}
+
+// maySpawnElements reports whether a loop over a list of functions runs them with go, or hands them to code that may.
+func (x *index) maySpawnElements(list ast.Expr) bool {
+	for _, file := range x.Files {
+		for loop := range program.All[*ast.RangeStmt](file) {
+			if !slices.Contains(x.Values(loop.X), list) {
+				continue
+			}
+			element := x.Var(loop.Value)
+			if loop.Value == nil {
+				element = x.Var(loop.X) // it is indexed
+			}
+			if slices.ContainsFunc(x.Uses(element), func(use *ast.Ident) bool {
+				return program.Contains(loop.Body, use) && x.mayRunApart(use, x.Enclosing(loop))
+			}) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// mayRunApart reports whether the function that use names, within fn, may run on another goroutine.
+func (x *index) mayRunApart(use ast.Expr, fn *program.Func) bool {
+	if inner := x.Enclosing(use); inner != fn {
+		return !slices.ContainsFunc(inner.In, x.waitsFor)
+	}
+	if indexed, ok := x.Parent(use).(*ast.IndexExpr); ok {
+		use = indexed
+	}
+	call := asCall(x.Parent(use))
+	if call == nil {
+		return false
+	}
+	if call.Fun == use {
+		return x.isSpawned(call)
+	}
+	return !x.waitsFor(program.Ref{At: use})
 }
 
 func (x *index) isSpawned(call *ast.CallExpr) bool {

@@ -2,6 +2,7 @@ package reconcilelint
 
 import (
 	"go/ast"
+	"go/token"
 	"go/types"
 	"slices"
 	"strings"
@@ -20,6 +21,9 @@ var undefaulted = []string{"IngressSpec", "LeaseSpec", "PodDisruptionBudgetSpec"
 
 func checkWholeSpec(c *check) error {
 	for _, u := range c.upserts() {
+		if c.onlyWhenOutdated(u.call, map[*program.Func]bool{}) {
+			continue
+		}
 		name := "CreateOrUpdate"
 		if u.patches {
 			name = "CreateOrPatch"
@@ -49,21 +53,64 @@ func objectOf(spec program.Place) program.Place {
 	return spec
 }
 
-// overwrites reports whether n replaces a spec by one that owes nothing to the stored one.
-func (c *check) overwrites(n ast.Node) bool {
-	var target, value ast.Expr
+// onlyWhenOutdated reports whether n runs only after a stored hash or generation was compared with the wanted one.
+func (c *check) onlyWhenOutdated(n ast.Node, seen map[*program.Func]bool) bool {
+	fn := c.Enclosing(n)
+	if fn == nil || seen[fn] {
+		return false
+	}
+	seen[fn] = true
+	if slices.ContainsFunc(c.Guards(n), func(guard ast.Expr) bool { return c.dependsOn(guard, fn, c.comparesRecord, map[ast.Node]bool{}) }) {
+		return true
+	}
+	return len(fn.In) > 0 && !slices.ContainsFunc(fn.In, func(ref program.Ref) bool { return !c.onlyWhenOutdated(ref.At, seen) })
+}
+
+// comparesRecord reports whether e compares what an object records of an earlier pass with a value that is worked out.
+func (c *check) comparesRecord(e ast.Expr) bool {
+	if call := asCall(e); call != nil && c.FuncOf(call.Fun) != nil && isBool(c.Info.TypeOf(call)) {
+		return program.Any(c.FuncOf(call.Fun).Body, func(test *ast.BinaryExpr) bool { return c.comparesRecord(test) })
+	}
+	test, ok := e.(*ast.BinaryExpr)
+	if !ok || !slices.Contains([]token.Token{token.EQL, token.NEQ}, test.Op) {
+		return false
+	}
+	isRecord := func(side ast.Expr) bool {
+		side = c.Resolve(side)
+		path := c.PlaceOf(side).Path
+		isTextInStatus := strings.Contains(path, ".Status.") && types.Identical(c.Info.TypeOf(side), types.Typ[types.String])
+		return isTextInStatus || strings.HasSuffix(path, ".ObservedGeneration") || program.Any(side, func(id *ast.Ident) bool {
+			return is(c.Info.Uses[id], metav1Pkg, "Annotations", "GetAnnotations", "Labels", "GetLabels")
+		})
+	}
+	isFixed := func(side ast.Expr) bool { return c.Info.Types[side].Value != nil || c.Info.Types[side].IsNil() }
+	sides := []ast.Expr{test.X, test.Y}
+	return slices.ContainsFunc(sides, isRecord) && !slices.ContainsFunc(sides, isFixed)
+}
+
+// replacement reads "target = value" and "value.DeepCopyInto(target)". For anything else it returns nil.
+func (x *index) replacement(n ast.Node) (target, value ast.Expr) {
 	switch n := n.(type) {
 	case *ast.AssignStmt:
-		if len(n.Lhs) != 1 {
-			return false
+		if len(n.Lhs) == 1 {
+			return n.Lhs[0], n.Rhs[0]
 		}
-		target, value = n.Lhs[0], n.Rhs[0]
 	case *ast.CallExpr:
-		if !c.callsMethod(n, "DeepCopyInto") {
-			return false
+		if x.callsMethod(n, "DeepCopyInto") {
+			return n.Args[0], x.Receiver(n)
 		}
-		target, value = n.Args[0], c.Receiver(n)
-	default:
+	}
+	return nil, nil
+}
+
+func (x *index) isDeepEqual(call *ast.CallExpr) bool {
+	return call != nil && x.Callee(call) != nil && x.Callee(call).Name() == "DeepEqual"
+}
+
+// overwrites reports whether n replaces a spec by one that owes nothing to the stored one.
+func (c *check) overwrites(n ast.Node) bool {
+	target, value := c.replacement(n)
+	if target == nil {
 		return false
 	}
 	spec := c.PlaceOf(target)
@@ -106,7 +153,7 @@ func (x *index) guardedByObject(e effect) bool {
 		// Comparing whole specs for equality finds the defaults, and so guards nothing. Nor does an error.
 		if program.Any(guard, func(part ast.Expr) bool {
 			call := asCall(part)
-			compares := call != nil && x.Callee(call) != nil && x.Callee(call).Name() == "DeepEqual" &&
+			compares := x.isDeepEqual(call) &&
 				slices.ContainsFunc(call.Args, func(arg ast.Expr) bool { return x.PlaceOf(arg).Same(e.place) })
 			return compares || isError(x.Info.TypeOf(part))
 		}) {

@@ -50,8 +50,12 @@ func checkStatus(c *check) error {
 }
 
 func (c *check) changesStatus(change effect, object program.Place) bool {
-	return change.place.Within(object.Field("Status")) ||
-		change.place.Same(object) && c.calls(asCall(change.origin), kitConditionsPkg)
+	call := asCall(change.origin)
+	setsConditions := c.calls(call, kitConditionsPkg) || c.setsStageConditions(call)
+	if setsConditions && change.place.Same(object) {
+		return true
+	}
+	return change.place.Within(object.Field("Status"))
 }
 
 // blanksOrCopiesStatus reports whether change empties the status or takes another object's. On an object that
@@ -64,11 +68,7 @@ func (c *check) blanksOrCopiesStatus(change effect, object program.Place) bool {
 	if lit := program.Literal(assign.Rhs[0]); lit != nil {
 		return len(lit.Elts) == 0
 	}
-	value := assign.Rhs[0]
-	if star, ok := value.(*ast.StarExpr); ok && asCall(star.X) != nil && c.callsMethod(asCall(star.X), "DeepCopy") {
-		value = c.Receiver(asCall(star.X))
-	}
-	source, ok := value.(*ast.SelectorExpr)
+	source, ok := c.withoutDeepCopy(assign.Rhs[0]).(*ast.SelectorExpr)
 	return ok && source.Sel.Name == "Status" && kindOf(c.Info.TypeOf(source.X)) != nil
 }
 

@@ -22,11 +22,7 @@ func checkWriteErrors(c *check) error {
 		if !c.failsAsWrite(call, map[*program.Func]bool{}) {
 			continue
 		}
-		var outer ast.Expr = call
-		if filter := asCall(c.Parent(call)); filter != nil && ast.Unparen(c.unfiltered(filter)) == call {
-			outer = filter
-		}
-		if how := c.discarded(outer); how != "" {
+		if how := c.discarded(c.filtered(call)); how != "" {
 			c.report(call, c.returnError(call), "the error of %s is %s, so a failed write goes unnoticed and is not retried: "+
 				"check it and return it", types.ExprString(call.Fun), how)
 		}
@@ -39,16 +35,10 @@ func (c *check) failsAsWrite(call *ast.CallExpr, seen map[*program.Func]bool) bo
 	if call == nil {
 		return false
 	}
-	_, written := c.writeOf(call)
-	_, upserted := c.upsertOf(call)
-	if written || upserted || c.isClientsetWrite(call) || c.calls(call, kitConditionsPkg, "PatchStatus") ||
-		c.calls(call, kitFinalizerPkg, "Add", "Remove", "Handle") || c.calls(call, kitOwnershipPkg, "Apply", "Sync", "Prune") {
+	if _, writes := c.requestOf(call); writes {
 		return true
 	}
-	fn := c.FuncOf(call.Fun)
-	if c.calls(call, retryPkg, "RetryOnConflict", "OnError") {
-		fn = c.FuncOf(call.Args[len(call.Args)-1])
-	}
+	fn := c.runs(call)
 	if fn == nil || seen[fn] {
 		return false
 	}
@@ -88,14 +78,19 @@ func (c *check) discarded(call ast.Expr) string {
 	return ""
 }
 
+// escapes reports whether code other than fn's own statements can get at v.
+func (c *check) escapes(v *types.Var, fn *program.Func) bool {
+	return !program.Declares(fn.Node, v) || slices.ContainsFunc(c.Uses(v), func(use *ast.Ident) bool {
+		address, ok := c.Parent(use).(*ast.UnaryExpr)
+		addressTaken := ok && address.Op == token.AND
+		return addressTaken || c.Enclosing(use) != fn
+	})
+}
+
 // readAfter reports whether anything may read the value that stmt gives to err.
 func (c *check) readAfter(stmt *ast.AssignStmt, err *types.Var) bool {
 	fn := c.Enclosing(stmt)
-	escapes := func(use *ast.Ident) bool {
-		address, ok := c.Parent(use).(*ast.UnaryExpr)
-		return c.Enclosing(use) != fn || ok && address.Op == token.AND
-	}
-	if !program.Declares(fn.Node, err) || slices.ContainsFunc(c.Uses(err), escapes) {
+	if c.escapes(err, fn) {
 		return true
 	}
 	isResult := slices.Contains(slices.Collect(fn.Sig.Results().Variables()), err)

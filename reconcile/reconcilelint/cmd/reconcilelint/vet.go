@@ -23,8 +23,8 @@ func answerVet(args []string) (done bool, err error) {
 	return false, nil
 }
 
-// printVersion makes the project's RBAC markers part of the tool's identity. go vet keeps a package's findings
-// until the tool, the package or its imports change, and a marker that settles one can be anywhere.
+// printVersion makes the project's RBAC rules part of the tool's identity. go vet keeps a package's findings
+// until the tool, the package or its imports change, and a marker or a role that settles one can be anywhere.
 func printVersion() error {
 	path, err := os.Executable()
 	if err != nil {

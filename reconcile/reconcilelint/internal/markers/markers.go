@@ -1,5 +1,5 @@
-// Package markers reads controller-gen's markers from source files. Type information
-// holds no comments, and a marker counts wherever in a project it stands.
+// Package markers reads controller-gen's markers from source files, and roles from YAML.
+// Type information holds no comments, and a marker counts wherever in a project it stands.
 package markers
 
 import (

@@ -12,13 +12,14 @@ import (
 	"golang.org/x/mod/modfile"
 )
 
-// ProjectRules returns the RBAC markers in and below the module that holds the package
-// pkgPath, whose files are in dir; an empty pkgPath stands for any. used is false if none is
+// ProjectRules returns what markers and roles in YAML grant, in and below the module that holds the package
+// pkgPath, whose files are in dir; an empty pkgPath stands for any. used is false if no marker is
 // in use by code that can share a program with the package, as in a repository of several operators.
 func ProjectRules(dir, pkgPath string) (rules []Rule, used bool, err error) {
 	root := moduleRoot(dir, pkgPath)
 	root += string(filepath.Separator) // or WalkDir would not follow a root that is a link
 	var nested string                  // the module below root that the walk is in
+	var roles manifests
 	err = filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		if err != nil {
 			return nil // the go command cannot build what cannot be listed
@@ -35,6 +36,11 @@ func ProjectRules(dir, pkgPath string) (rules []Rule, used bool, err error) {
 				nested = path + string(filepath.Separator)
 			}
 		}
+		if !entry.IsDir() && isManifest(name) {
+			// Unlike source, a manifest that cannot be read, such as a dangling link, keeps nothing from building.
+			text, _ := os.ReadFile(path)
+			roles.read(string(text))
+		}
 		if entry.IsDir() || !isSource(name) {
 			return nil
 		}
@@ -47,7 +53,7 @@ func ProjectRules(dir, pkgPath string) (rules []Rule, used bool, err error) {
 		used = used || InUse(found) && nested == "" && canImport(dir, path)
 		return nil
 	})
-	return rules, used, err
+	return append(rules, roles.granted()...), used, err
 }
 
 // moduleRoot returns dir itself for a package that belongs to no module.

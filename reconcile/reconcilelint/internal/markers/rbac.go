@@ -5,7 +5,7 @@ import (
 	"strings"
 )
 
-// Rule is one +kubebuilder:rbac marker.
+// Rule is one +kubebuilder:rbac marker, or one rule of a role.
 type Rule struct {
 	groups, resources, verbs []string
 	quoted                   bool // in a code block of a doc comment
@@ -26,10 +26,16 @@ func ParseRule(comment string) (Rule, bool) {
 	args := arguments(text)
 	rule := Rule{groups: args["groups"], resources: args["resources"], verbs: args["verbs"], quoted: strings.HasPrefix(comment, "//\t")}
 	if rule.verbs == nil || args["urls"] == nil && (rule.groups == nil || rule.resources == nil) {
-		everything := []string{"*"}
-		rule.groups, rule.resources, rule.verbs = everything, everything, everything
+		quoted := rule.quoted
+		rule = allowAll()
+		rule.quoted = quoted
 	}
 	return rule, true
+}
+
+func allowAll() Rule {
+	everything := []string{"*"}
+	return Rule{groups: everything, resources: everything, verbs: everything}
 }
 
 // Allows reports whether the rule grants verb on kind, or on its subresource if that is not empty.

@@ -102,6 +102,10 @@ func (p *Program) condition(block *cfg.Block) ast.Expr {
 
 // Forward walks every path from n on, and ends each at a step for which stop is true.
 func (p *Program) Forward(n ast.Node, stop func(ast.Node) bool) {
+	p.forward(n, stop, func(block *cfg.Block) []*cfg.Block { return block.Succs })
+}
+
+func (p *Program) forward(n ast.Node, stop func(ast.Node) bool, successors func(*cfg.Block) []*cfg.Block) {
 	g, from := p.locate(n)
 	if g == nil {
 		return
@@ -112,7 +116,7 @@ func (p *Program) Forward(n ast.Node, stop func(ast.Node) bool) {
 		if slices.ContainsFunc(block.Nodes[first:], stop) {
 			return
 		}
-		for _, next := range block.Succs {
+		for _, next := range successors(block) {
 			if !seen[next] {
 				seen[next] = true
 				walk(next, 0)

@@ -55,3 +55,15 @@ func degraded(app *api.App, on bool, reason why) {
 }
 
 func recovered(app *api.App) { degraded(app, false, "") }
+
+func finishedLater(app *api.App, parts []string) {
+	condition := metav1.Condition{Type: "Ready", Reason: "Missing:"}
+	condition.Reason += parts[0]
+	meta.SetStatusCondition(&app.Status.Conditions, condition)
+
+	reason := "Missing:"
+	for _, part := range parts {
+		reason += part
+	}
+	meta.SetStatusCondition(&app.Status.Conditions, metav1.Condition{Type: "Ready", Reason: reason})
+}

@@ -35,6 +35,13 @@ func (r reconciler) Reconcile(context.Context, ctrl.Request) (ctrl.Result, error
 
 	r.time.Sleep(1)
 	go background()
+	for _, job := range []func(){background} {
+		go job()
+	}
+	jobs := []func(){func() { clock.Sleep(1) }}
+	for i := range jobs {
+		go func() { jobs[i]() }()
+	}
 	go func() { clock.Sleep(1) }()
 	later(func() { clock.Sleep(1) })
 	clock.AfterFunc(1, func() { clock.Sleep(1) })

@@ -13,3 +13,6 @@ func Release(client.Object, string)             {}
 func Remote() client.Client                     { return nil }
 
 func StateOf(client.Object) (string, error) { return "", nil }
+
+func Refresh(context.Context, client.Object) error { return nil }
+func IsOurs(client.Object) bool                    { return false }

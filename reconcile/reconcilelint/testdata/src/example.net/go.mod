@@ -1,0 +1,3 @@
+module example.net
+
+go 1.25.0

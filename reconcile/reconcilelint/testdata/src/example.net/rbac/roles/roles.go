@@ -1,0 +1,3 @@
+package roles
+
+// +kubebuilder:rbac:urls=/metrics,verbs=get
