@@ -141,7 +141,8 @@ func (x *index) controlled(n ast.Node) ast.Expr {
 
 func (x *index) setsControllerReference(call *ast.CallExpr) bool {
 	const name = "SetControllerReference"
-	return len(call.Args) > 1 && (x.calls(call, utilPkg, name) || x.calls(call, runtimePkg, name))
+	sets := x.calls(call, utilPkg, name) || x.calls(call, runtimePkg, name)
+	return sets && len(call.Args) > 1
 }
 
 // holdsController reports whether a list of owner references names a controller. A plain owner may share its child.

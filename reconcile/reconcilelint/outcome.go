@@ -46,8 +46,12 @@ func (x *index) after(call *ast.CallExpr, how outcome, stop func(ast.Node) bool)
 		}
 		return nil
 	}
+	isErr := func(e ast.Expr) bool {
+		isVariable := a.err != nil && x.Var(e) == a.err
+		return isVariable || e == call
+	}
 	scenario := x.Suppose(func(e ast.Expr, index int) constant.Value {
-		if value := x.testOfOutcome(e, how, func(e ast.Expr) bool { return e == call || a.isErr(x, e) }); value != nil {
+		if value := x.testOfOutcome(e, how, isErr); value != nil {
 			return value
 		}
 		return earlier(e, index)
@@ -69,8 +73,6 @@ func (x *index) after(call *ast.CallExpr, how outcome, stop func(ast.Node) bool)
 	}
 	return a
 }
-
-func (a aftermath) isErr(x *index, e ast.Expr) bool { return a.err != nil && x.Var(e) == a.err }
 
 // returns lists the return statements among the steps.
 func (a aftermath) returns() (found []*ast.ReturnStmt) {

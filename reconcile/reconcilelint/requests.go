@@ -62,7 +62,8 @@ func (x *index) kindsWritten(r request) []*types.TypeName {
 func (x *index) mayRepeat(a, b request) bool {
 	bothSaveStatus := a.status && b.status
 	sameMethod := a.status == b.status && a.method == b.method
-	return (bothSaveStatus || sameMethod) && mayOverlap(x.kindsWritten(a), x.kindsWritten(b))
+	sameSort := bothSaveStatus || sameMethod
+	return sameSort && mayOverlap(x.kindsWritten(a), x.kindsWritten(b))
 }
 
 // mayOverlap reports whether two lists of kinds may have one in common. An empty list stands for any kind.

@@ -157,7 +157,10 @@ func (c *check) checkWholeStatus(attempt *program.Func, save effect) {
 }
 
 func (c *check) isComputation(call *ast.CallExpr) bool {
-	return call != nil && (c.FuncOf(call.Fun) != nil || c.isOpaque(call)) && !c.callsMethod(call, "DeepCopy")
+	if call == nil || c.callsMethod(call, "DeepCopy") {
+		return false
+	}
+	return c.FuncOf(call.Fun) != nil || c.isOpaque(call)
 }
 
 // mayPrecede is Precedes for effects, both of which one call of a helper may have.
@@ -174,7 +177,10 @@ func (c *check) isReadBefore(attempt *program.Func, object program.Place, edit e
 	})
 	return readInto || slices.ContainsFunc(c.Defs(object.Root), func(def program.Def) bool {
 		getter := asCall(def.Tuple)
-		return getter != nil && c.Precedes(getter, edit.at) && (c.callsMethod(getter, "Get") || len(c.effectsOf(c.FuncOf(getter.Fun), fetches)) > 0)
+		if getter == nil || !c.Precedes(getter, edit.at) {
+			return false
+		}
+		return c.callsMethod(getter, "Get") || len(c.effectsOf(c.FuncOf(getter.Fun), fetches)) > 0
 	})
 }
 

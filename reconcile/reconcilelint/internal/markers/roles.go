@@ -12,10 +12,9 @@ import (
 const templated = "_templated_"
 
 var (
-	documentStart = regexp.MustCompile(`(?m)^---.*$`)
-	actionLine    = regexp.MustCompile(`(?m)^[ \t]*(\{\{(?:[^}]|\}[^}])*\}\}[ \t]*)+\r?$`)
-	action        = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
-	roleKind      = regexp.MustCompile(`(?m)^kind:.*Role\b`)
+	actionLine = regexp.MustCompile(`(?m)^[ \t]*(\{\{(?:[^}]|\}[^}])*\}\}[ \t]*)+\r?$`)
+	action     = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
+	roleKind   = regexp.MustCompile(`(?m)^kind:.*Role\b`)
 
 	// Kubebuilder scaffolds these beside the operator's own role. The first are for people, and the
 	// last holds only in the operator's namespace, where it would hide a missing rule for ConfigMaps.
@@ -43,15 +42,19 @@ func isManifest(name string) bool {
 }
 
 func (m *manifests) read(text string) {
-	for _, document := range documentStart.Split(text, -1) {
-		isRole := roleKind.MatchString(document)
-		if isRole || strings.Contains(document, "verbs") || strings.Contains(document, "roleRef") {
-			m.readDocument(document, isRole)
+	for document := range strings.SplitSeq(text, "\n---") {
+		// This runs for each package, and CRDs, which can take megabytes, are most of a project's YAML.
+		if strings.Contains(document, "\nkind: CustomResourceDefinition") {
+			continue
+		}
+		if strings.Contains(document, "verbs") || strings.Contains(document, "Role") {
+			m.readDocument(document)
 		}
 	}
 }
 
-func (m *manifests) readDocument(document string, isRole bool) {
+func (m *manifests) readDocument(document string) {
+	isRole := roleKind.MatchString(document)
 	if isRole && leaderElectionRole.MatchString(document) {
 		return
 	}
