@@ -64,7 +64,8 @@ func (m *manifests) readDocument(document string) {
 	err := yaml.Unmarshal([]byte(plain), &root)
 	rules := m.search(&root)
 	rulesAreElsewhere := len(rules) == 0 && plain != document
-	if isRole && (err != nil || rulesAreElsewhere) {
+	unreadable := err != nil || rulesAreElsewhere
+	if isRole && unreadable {
 		rules = []Rule{allowAll()}
 	}
 	if isRole && err == nil && roleForPeople.MatchString(document) {
