@@ -14,36 +14,45 @@ const undisturbed = "undisturbed"
 
 // write is one of the reconciler's writes.
 type write struct {
-	Request // as a report shows it
-	kind    schema.GroupKind
-	step    int // len(Steps) during the final deletion
-	pass    *pass
-	idle    bool // it changed nothing
+	Request    // as a report shows it
+	kind       schema.GroupKind
+	step       int // len(Steps) during the final deletion
+	pass       *pass
+	idle       bool               // it changed nothing
+	readBefore []schema.GroupKind // by its pass, since the write before
 }
 
-// target names a write in a way that holds for another run, in which the writes of a pass may come in
-// another order: "patch apps/status web #2" is the second such request.
+// target finds a write in another run, in which the writes of a pass may come in another order.
 type target struct {
+	step    int
 	request string
-	nth     int
+	nth     int // of such requests in the step
 }
 
-func (t target) String() string {
-	if t.nth == 1 {
-		return t.request
-	}
-	return fmt.Sprintf("%s #%d", t.request, t.nth)
-}
-
-// targetOf names the last of writes.
+// targetOf returns the target that is the last of writes.
 func (c *check) targetOf(writes []write) target {
-	t := target{request: c.stableRequest(writes[len(writes)-1].Request)}
+	last := writes[len(writes)-1]
+	t := target{step: last.step, request: c.stableRequest(last.Request)}
 	for _, w := range writes {
-		if c.stableRequest(w.Request) == t.request {
+		if w.step == t.step && c.stableRequest(w.Request) == t.request {
 			t.nth++
 		}
 	}
 	return t
+}
+
+// writeNames names the undisturbed run's writes: "patch apps/status web #2" is the second such request.
+func (c *check) writeNames() []string {
+	var names []string
+	times := map[string]int{}
+	for _, w := range c.writes {
+		name := c.stableRequest(w.Request)
+		if times[name]++; times[name] > 1 {
+			name = fmt.Sprintf("%s #%d", name, times[name])
+		}
+		names = append(names, name)
+	}
+	return names
 }
 
 func (c *check) stableRequest(req Request) string {
@@ -54,8 +63,9 @@ func (c *check) stableRequest(req Request) string {
 // trial is one case: a fault and the write that it hits. The zero value is the undisturbed run.
 type trial struct {
 	fault
-	write  int // its number in the undisturbed run, from 1; 0 for a fault between steps
-	target target
+	write     int // its number in the undisturbed run, from 1; 0 for a fault between steps
+	writeName string
+	target    target
 }
 
 func (t trial) String() string {
@@ -65,7 +75,7 @@ func (t trial) String() string {
 	case t.write == 0:
 		return t.name
 	}
-	return t.name + "/" + t.target.String()
+	return t.name + "/" + t.writeName
 }
 
 // numbered is the case's other name, as in "crash-after/3".
@@ -89,16 +99,16 @@ func (c *check) trials() []trial {
 			all = append(all, trial{fault: f})
 			continue
 		}
-		for i := range c.writes {
+		for i, name := range c.writeNames() {
 			if f.applies == nil || f.applies(c, i) {
-				all = append(all, trial{fault: f, write: i + 1, target: c.targetOf(c.writes[:i+1])})
+				all = append(all, trial{fault: f, write: i + 1, writeName: name, target: c.targetOf(c.writes[:i+1])})
 			}
 		}
 	}
 	return all
 }
 
-// selectedTrials applies Only and Skip, and leaves out the runs that could show nothing new.
+// selectedTrials applies Only and Skip, and for Check leaves out the writes that change nothing.
 func (c *check) selectedTrials() ([]trial, error) {
 	selected := slices.DeleteFunc(c.trials(), func(t trial) bool {
 		matches := func(pattern string) bool { return pattern == t.name || t.is(pattern) }
@@ -106,12 +116,8 @@ func (c *check) selectedTrials() ([]trial, error) {
 		return !wanted || slices.ContainsFunc(c.Skip, matches)
 	})
 	if len(selected) == 0 && c.Only != "" && c.Only != undisturbed {
-		var writes []string
-		for i := range c.writes {
-			writes = append(writes, c.targetOf(c.writes[:i+1]).String())
-		}
 		return nil, fmt.Errorf("reconciletest: there is no case %q: the undisturbed run has %d write(s): %s",
-			c.Only, len(c.writes), strings.Join(writes, ", "))
+			c.Only, len(c.writes), strings.Join(c.writeNames(), ", "))
 	}
 	return slices.DeleteFunc(selected, func(t trial) bool {
 		atIdleWrite := t.write > 0 && c.writes[t.write-1].idle

@@ -44,7 +44,7 @@ type check struct {
 
 	primary  map[schema.GroupKind]bool // the kinds that are reconciled
 	failures []*failure                // of all runs, in order
-	cases    int                       // how many have been run
+	cases    int                       // how many have been decided
 	missed   []string                  // the cases whose run never sent the write to strike at
 	finished bool                      // every selected case has been run
 }
@@ -67,17 +67,14 @@ func (c *check) perform(ctx context.Context, cfg *rest.Config) (err error) {
 		return err
 	}
 	c.logf("the undisturbed run has %s; %s to run", count(len(c.writes), "write"), count(len(trials), "case"))
-	for _, t := range trials {
+	for _, p := range c.plan(trials) {
 		began := time.Now()
-		r, err := c.try(ctx, t)
-		if err := errors.Join(err, c.conclude(r)); err != nil {
+		verdict, err := c.decide(ctx, p)
+		if err != nil {
 			return err
 		}
 		c.cases++
-		if t.write > 0 && r.hit == nil {
-			c.missed = append(c.missed, t.String())
-		}
-		c.logf("case %d of %d, %s: %s (%v)", c.cases, len(trials), t, r.verdict(), time.Since(began).Round(time.Millisecond))
+		c.logf("case %d of %d, %s: %s (%v)", c.cases, len(trials), p.trial, verdict, time.Since(began).Round(time.Millisecond))
 	}
 	c.finished = true
 	for _, entry := range c.unusedKnown() {
@@ -86,7 +83,36 @@ func (c *check) perform(ctx context.Context, cfg *rest.Config) (err error) {
 	return nil
 }
 
-// try runs one case.
+// decide passes a case that its batch vouches for, and runs any other alone.
+func (c *check) decide(ctx context.Context, p planned) (verdict string, err error) {
+	t, b := p.trial, p.batch
+	if b.size > 1 && !b.tried {
+		r := c.newRun(b.strikes[0])
+		r.strikes, b.tried = b.strikes, true
+		// An error that matters comes again in a run of one case, which can explain it.
+		if err := r.play(ctx); err == nil && len(r.failures) == 0 {
+			for _, h := range r.hits {
+				b.passed = append(b.passed, h.String())
+			}
+		}
+	}
+	if slices.Contains(b.passed, p.strike.String()) {
+		return "ok", nil
+	}
+	r, err := c.try(ctx, t)
+	switch err := errors.Join(err, c.conclude(r)); {
+	case err != nil:
+		return "", err
+	case len(r.failures) > 0:
+		return r.failures[len(r.failures)-1].rule, nil
+	case len(r.hits) < len(r.strikes):
+		c.missed = append(c.missed, t.String())
+		return "the write was not sent", nil
+	}
+	return "ok", nil
+}
+
+// try runs one case alone.
 func (c *check) try(ctx context.Context, t trial) (*run, error) {
 	r := c.newRun(t)
 	if err := r.play(ctx); err != nil {

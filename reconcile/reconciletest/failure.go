@@ -123,13 +123,13 @@ func (r *run) explain(f *failure) *failure {
 	switch {
 	case f.undisturbed:
 		add("fault:", "none")
-	case r.trial.write > 0 && r.hit == nil:
+	case r.trial.write > 0 && len(r.hits) == 0:
 		add("fault:", "none yet, so the runs do not repeat each other")
 	default:
 		add("fault:", r.trial.story)
 	}
-	if r.hit != nil {
-		f.write = r.writes[*r.hit].Request
+	if len(r.hits) > 0 {
+		f.write = r.hits[0].request
 		add("write:", fmt.Sprintf("number %d, %s", r.trial.write, f.write))
 	}
 	if r.step < len(r.Steps) {
@@ -161,15 +161,4 @@ func atMost(limit int, lines []string) []string {
 		return append(slices.Clip(lines[:limit]), fmt.Sprintf("... and %d more", extra))
 	}
 	return lines
-}
-
-// verdict is the run's result in a word or two.
-func (r *run) verdict() string {
-	switch {
-	case len(r.failures) > 0:
-		return r.failures[len(r.failures)-1].rule
-	case r.trial.write > 0 && r.hit == nil:
-		return "the write was not sent"
-	}
-	return "ok"
 }

@@ -22,30 +22,55 @@ const (
 	relist  = "relist"
 )
 
+// The faults that others refer to.
+const (
+	refusedWith500 = "500"
+	refusedWith429 = "429"
+	refusedWith409 = "conflict"
+	diesBefore     = "crash-before"
+	rivalJoins     = "second-controller"
+)
+
 type fault struct {
 	name, story string
 	// inject takes the place of sending the write.
 	inject func(*run, *call) (*http.Response, error)
 	// applies reports whether the fault is worth trying at c.writes[i]. Nil means always.
 	applies func(c *check, i int) bool
+	// onlyEdits is true of a fault that changes the scenario's objects, and then lets the write pass.
+	onlyEdits bool
+	// follows names a fault after which this one can strike at the retry of the same write.
+	follows string
+	// deletes is true of a fault after which the steps do not go on as they were.
+	deletes bool
 }
 
 func faults() []fault {
 	return []fault{
 		{name: restart, story: "the process restarts after each step has settled"},
 		{name: offline, story: "each step, and the deletion, happens while the process is down"},
-		{name: "500", story: "the write is refused with 500 Internal Server Error", inject: internalError},
-		{name: "429", story: "the write is refused with 429 Too Many Requests", inject: throttle},
-		{name: "conflict", story: "another writer gets in first, and the write is refused with 409 Conflict", inject: conflict},
-		{name: "lost-reply", story: "the write lands, but its reply is lost", inject: loseReply},
-		{name: "crash-before", story: "the process dies just before the write, and a new one takes over", inject: crashBefore},
-		{name: "crash-after", story: "the process dies just after the write, and a new one takes over", inject: crashAfter},
+		{name: refusedWith500, story: "the write is refused with 500 Internal Server Error", inject: internalError},
+		{name: refusedWith429, story: "the write is refused with 429 Too Many Requests",
+			inject: throttle, follows: refusedWith500},
+		{name: refusedWith409, story: "another writer gets in first, and the write is refused with 409 Conflict",
+			inject: conflict, follows: refusedWith429},
+		{name: "lost-reply", story: "the write lands, but its reply is lost",
+			inject: loseReply, follows: refusedWith409},
+		{name: diesBefore, story: "the process dies just before the write, and a new one takes over",
+			inject: crashBefore},
+		{name: "crash-after", story: "the process dies just after the write, and a new one takes over",
+			inject: crashAfter, follows: diesBefore},
 		{name: "stale", story: "the cache of this kind falls behind, from this write on", inject: staleKind},
-		{name: "stale-all", story: "the caches of all kinds fall behind, from this write on", inject: staleAll, applies: otherKindFollows},
-		{name: "second-controller", story: "a second controller adds its finalizer and condition just before the write", inject: secondController},
-		{name: "delete", story: "the reconciled objects are deleted just before the write", inject: deleteMidway, applies: beforeDeletion},
-		{name: "crash-delete", story: "the process dies just before the write, and the reconciled objects are deleted while it is down", inject: crashAndDelete, applies: beforeDeletion},
-		{name: "recreate", story: "the reconciled objects are deleted just before the write, and created again as soon as they are gone", inject: recreateMidway, applies: beforeDeletion},
+		{name: "stale-all", story: "the caches of all kinds fall behind, from this write on",
+			inject: staleAll, applies: otherKindFollows},
+		{name: rivalJoins, story: "a second controller adds its finalizer and condition just before the write",
+			inject: secondController, onlyEdits: true},
+		{name: "delete", story: "the reconciled objects are deleted just before the write",
+			inject: deleteMidway, applies: beforeDeletion, onlyEdits: true, deletes: true},
+		{name: "crash-delete", story: "the process dies just before the write, and the reconciled objects are deleted while it is down",
+			inject: crashAndDelete, applies: beforeDeletion, deletes: true},
+		{name: "recreate", story: "the reconciled objects are deleted just before the write, and created again as soon as they are gone",
+			inject: recreateMidway, applies: beforeDeletion, onlyEdits: true, deletes: true},
 		{name: relist, story: "the settled objects are deleted and created again, which the watch reports as one update"},
 	}
 }
@@ -135,7 +160,7 @@ func secondController(r *run, c *call) (*http.Response, error) {
 	if subject := r.pass.Load().subject.Load(); subject != nil {
 		target = *subject
 	}
-	r.abort(r.rival.join(r.ctx, r, target))
+	r.abort(r.joinAsRival(r.ctx, target))
 	return r.forward(c)
 }
 

@@ -64,7 +64,7 @@ func threeChildren() Scenario {
 
 func TestAControllerWithThreeChildrenPasses(t *testing.T) {
 	long(t)
-	require.NoError(t, converges(t, threeChildren()))
+	passes(t, threeChildren())
 }
 
 func TestALoopBuiltFromAClientAlonePasses(t *testing.T) {
@@ -100,5 +100,5 @@ func BenchmarkConvergesWithThreeChildren(b *testing.B) {
 	for b.Loop() {
 		require.NoError(b, reconciletest.Converges(b.Context(), cfg, s))
 	}
-	b.ReportMetric(float64(runs)/float64(b.N)-1, "cases/op") // The first undisturbed run is reset too.
+	b.ReportMetric(float64(runs)/float64(b.N)-1, "runs/op") // The first undisturbed run is reset too.
 }

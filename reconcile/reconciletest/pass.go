@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconcilekit/reconcilekit/reconcile/reconciletest/internal/agenda"
@@ -25,7 +26,8 @@ type pass struct {
 	refused Request // the last write that the server refused
 
 	mu    sync.Mutex
-	looks map[key]int // how often it has met an object that waits for the collector
+	reads []schema.GroupKind // since its last write
+	looks map[key]int        // how often it has met an object that waits for the collector
 }
 
 func (r *run) runPass(ctx context.Context, it agenda.Item) error {
@@ -88,6 +90,9 @@ func (r *run) noteRead(k key) {
 	if p == nil {
 		return
 	}
+	p.mu.Lock()
+	p.reads = append(p.reads, k.kind)
+	p.mu.Unlock()
 	// A request is about the first object that is read under its name.
 	if k.name != "" && p.Name == k.name && p.Namespace == k.namespace {
 		p.subject.CompareAndSwap(nil, &k)
@@ -95,6 +100,14 @@ func (r *run) noteRead(k key) {
 	if r.isPolling(p, k) {
 		r.collectDuringPass()
 	}
+}
+
+func (p *pass) takeReads() []schema.GroupKind {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	reads := p.reads
+	p.reads = nil
+	return reads
 }
 
 // observed notes how each pass ends.

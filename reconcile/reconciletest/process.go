@@ -14,7 +14,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/go-logr/logr/funcr"
+	"github.com/go-logr/logr"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
@@ -26,6 +26,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/config"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -110,7 +111,7 @@ func (r *run) newManager(p *process) (manager.Manager, error) {
 		Metrics:        metricsserver.Options{BindAddress: "0"},
 		Controller:     config.Controller{SkipNameValidation: ptr.To(true), UsePriorityQueue: r.Options.Controller.UsePriorityQueue},
 		// The manager takes logr.Discard for no logger at all, and falls back to the global one.
-		Logger: funcr.New(func(_, _ string) {}, funcr.Options{Verbosity: -1}),
+		Logger: logr.New(log.NullLogSink{}),
 	})
 	if err != nil {
 		return nil, err

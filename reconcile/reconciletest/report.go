@@ -11,7 +11,7 @@ import (
 
 // Report is the result of [Check].
 type Report struct {
-	// Cases is how many runs were held against the undisturbed one.
+	// Cases is how many were held against the undisturbed run. Those that pass may have shared a run.
 	Cases int
 	// Writes are those of the undisturbed run, in order. A create has its object's name, or the prefix of a
 	// generated one. Namespace is empty in the check's own namespace, whose name is random.

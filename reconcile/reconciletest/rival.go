@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -13,29 +14,31 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
+// The rival is a second controller with a stake in a reconciled object. Its marks begin with these.
 const (
 	rivalFinalizer = "reconciletest.example.com/second-controller"
 	rivalCondition = "SecondController"
 )
 
-// rival is a second controller with a stake in one reconciled object. The zero value has none.
-type rival struct{ target key }
-
-// join adds the finalizer and, if the kind accepts it, the condition.
-func (v *rival) join(ctx context.Context, r *run, target key) error {
+// joinAsRival adds a finalizer and, if the kind accepts it, a condition.
+func (r *run) joinAsRival(ctx context.Context, target key) error {
 	obj, _ := r.world.get(target)
 	if obj == nil {
 		return nil
 	}
-	v.target = target
+	// When it strikes again in a run, its marks must be ones that the reconciler has not seen.
+	suffix := ""
+	if earlier := max(len(rivalFinalizers(obj)), len(rivalConditions(obj))); earlier > 0 {
+		suffix = fmt.Sprint(earlier + 1)
+	}
 	c := r.clients[byRival]
-	if obj.GetDeletionTimestamp() == nil {
-		if err := patchMetadata(ctx, c, obj, "finalizers", append(obj.GetFinalizers(), rivalFinalizer)); err != nil {
+	if !isTerminating(obj) {
+		if err := patchMetadata(ctx, c, obj, "finalizers", append(obj.GetFinalizers(), rivalFinalizer+suffix)); err != nil {
 			return err
 		}
 	}
 	err := mergePatch(obj, "status", "conditions", append(conditionsOf(obj), map[string]any{
-		"type": rivalCondition, "status": "True", "reason": "Present", "message": "Set by a second controller",
+		"type": rivalCondition + suffix, "status": "True", "reason": "Present", "message": "Set by a second controller",
 		"lastTransitionTime": time.Now().UTC().Format(time.RFC3339),
 	}), func(obj client.Object, p client.Patch) error { return c.Status().Patch(ctx, obj, p) })
 	if apierrors.IsNotFound(err) || apierrors.IsInvalid(err) {
@@ -44,32 +47,34 @@ func (v *rival) join(ctx context.Context, r *run, target key) error {
 	return err
 }
 
-// release lets a deleted object go. It comes last, so that the reconciler must work around the finalizer.
-func (v *rival) release(ctx context.Context, r *run) error {
-	obj, _ := r.world.get(v.target)
-	if !hasRivalFinalizer(obj) || obj.GetDeletionTimestamp() == nil {
+// releaseAsRival lets those deleted objects go that are due. Ordinarily it comes last, so that the reconciler
+// must work around the finalizer.
+func (r *run) releaseAsRival(ctx context.Context, due func(*unstructured.Unstructured) bool) error {
+	if r.trial.name != rivalJoins {
 		return nil
 	}
-	return dropFinalizer(ctx, r.clients[byRival], obj, rivalFinalizer)
-}
-
-// yield is release, if nobody else holds the object.
-func (v *rival) yield(ctx context.Context, r *run) error {
-	if obj, _ := r.world.get(v.target); obj == nil || len(obj.GetFinalizers()) > 1 {
-		return nil
+	for _, obj := range r.world.all() {
+		if len(rivalFinalizers(obj)) == 0 || !due(obj) {
+			continue
+		}
+		if err := patchMetadata(ctx, r.clients[byRival], obj, "finalizers", slices.DeleteFunc(obj.GetFinalizers(), isRivalFinalizer)); err != nil {
+			return err
+		}
 	}
-	return v.release(ctx, r)
+	return nil
 }
 
-// harmedBy fails if a change by the reconciler erased what is the rival's.
-func (v *rival) harmedBy(ch change, request Request) error {
+func heldOnlyByRival(obj *unstructured.Unstructured) bool {
+	return isTerminating(obj) && len(rivalFinalizers(obj)) == len(obj.GetFinalizers())
+}
+
+// harmToRival fails if a change by the reconciler erased what is the rival's.
+func harmToRival(ch change, request Request) error {
 	var lost string
 	switch {
-	case ch.key != v.target:
-		return nil
-	case hasRivalFinalizer(ch.before) && !hasRivalFinalizer(ch.after):
+	case len(rivalFinalizers(ch.after)) < len(rivalFinalizers(ch.before)):
 		lost = "metadata.finalizers lost " + rivalFinalizer
-	case ch.after != nil && hasRivalCondition(ch.before) && !hasRivalCondition(ch.after):
+	case ch.after != nil && len(rivalConditions(ch.after)) < len(rivalConditions(ch.before)):
 		lost = "status.conditions lost " + rivalCondition
 	default:
 		return nil
@@ -80,23 +85,32 @@ func (v *rival) harmedBy(ch change, request Request) error {
 
 // withoutRival removes the rival's marks from obj.
 func withoutRival(obj *unstructured.Unstructured) {
-	obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), func(f string) bool { return f == rivalFinalizer }))
-	if hasRivalCondition(obj) {
+	obj.SetFinalizers(slices.DeleteFunc(obj.GetFinalizers(), isRivalFinalizer))
+	if len(rivalConditions(obj)) > 0 {
 		obj.Object["status"].(map[string]any)["conditions"] = slices.DeleteFunc(conditionsOf(obj), isRivalCondition)
 	}
 }
 
-func hasRivalFinalizer(obj *unstructured.Unstructured) bool {
-	return obj != nil && slices.Contains(obj.GetFinalizers(), rivalFinalizer)
+func rivalFinalizers(obj *unstructured.Unstructured) []string {
+	if obj == nil {
+		return nil
+	}
+	return slices.DeleteFunc(obj.GetFinalizers(), func(f string) bool { return !isRivalFinalizer(f) })
 }
 
-func hasRivalCondition(obj *unstructured.Unstructured) bool {
-	return obj != nil && slices.ContainsFunc(conditionsOf(obj), isRivalCondition)
+func rivalConditions(obj *unstructured.Unstructured) []any {
+	if obj == nil {
+		return nil
+	}
+	return slices.DeleteFunc(conditionsOf(obj), func(condition any) bool { return !isRivalCondition(condition) })
 }
+
+func isRivalFinalizer(name string) bool { return strings.HasPrefix(name, rivalFinalizer) }
 
 func isRivalCondition(condition any) bool {
 	fields, _ := condition.(map[string]any)
-	return fields["type"] == rivalCondition
+	name, _ := fields["type"].(string)
+	return strings.HasPrefix(name, rivalCondition)
 }
 
 // conditionsOf returns a copy of status.conditions.

@@ -34,7 +34,8 @@ type run struct {
 	*check
 	trial       trial
 	role        role
-	keepOutside bool // do not call Reset
+	strikes     []trial // trial, if it is at a write, or the cases of a batch
+	keepOutside bool    // do not call Reset
 
 	failures []*failure
 	cutShort bool            // by one of them
@@ -59,10 +60,9 @@ type run struct {
 	writes       []write
 	sentAtRest   []write
 	creators     map[types.UID]reconcile.Request
-	hit          *int // the index in writes of the one that the fault struck
+	hits         []hit // those of strikes that have met their write
 	resting      bool
 	stale        *staleness
-	rival        rival
 	recreating   bool
 	startedOver  bool
 	deletedEarly bool
@@ -70,10 +70,14 @@ type run struct {
 }
 
 func (c *check) newRun(t trial) *run {
-	return &run{
+	r := &run{
 		check: c, trial: t, world: newWorld(), events: newWorld(), names: map[string]bool{},
 		clients: map[actor]client.Client{}, creators: map[types.UID]reconcile.Request{},
 	}
+	if t.write > 0 {
+		r.strikes = []trial{t}
+	}
+	return r
 }
 
 // play returns an error if the run could not be made. The rules that it broke are in r.failures.

@@ -139,7 +139,7 @@ func (r *run) othersAct(ctx context.Context) error {
 			return err
 		}
 	}
-	return r.rival.release(ctx, r)
+	return r.releaseAsRival(ctx, isTerminating)
 }
 
 // drain delivers events and runs passes until no request is ready.

@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
@@ -73,7 +72,7 @@ func (r *run) transportFor(by actor) http.RoundTripper {
 		r.history.Add("%s: %s", by, r.outcome(c, resp, err))
 		if by == byScenario && err == nil {
 			// A step may count on an object without finalizers going at once.
-			err = r.rival.yield(req.Context(), r)
+			err = r.releaseAsRival(req.Context(), heldOnlyByRival)
 		}
 		if err != nil {
 			discard(resp)
@@ -118,14 +117,17 @@ func (r *run) write(c *call) (*http.Response, error) {
 	if r.resting {
 		log = &r.sentAtRest
 	}
-	*log = append(*log, write{Request: r.describe(c), kind: c.gvk.GroupKind(), step: r.step, pass: current})
+	*log = append(*log, write{Request: r.describe(c), kind: c.gvk.GroupKind(), step: r.step, pass: current, readBefore: current.takeReads()})
 	c.logged = &(*log)[len(*log)-1]
-	if r.resting || r.hit != nil || r.trial.write == 0 || r.targetOf(r.writes) != r.trial.target {
+	if r.resting {
 		return r.forward(c)
 	}
-	r.hit = ptr.To(len(r.writes) - 1)
-	r.history.Fault(r.trial.story)
-	resp, err := r.trial.inject(r, c)
+	strike, due := r.dueStrike(c)
+	if !due {
+		return r.forward(c)
+	}
+	r.history.Fault(strike.story)
+	resp, err := strike.inject(r, c)
 	if c.Code == 0 {
 		r.history.Add("%s", r.outcome(c, resp, err))
 	}
@@ -139,7 +141,7 @@ func (r *run) forward(c *call) (*http.Response, error) {
 	r.history.Add("%s", r.outcome(c, resp, err))
 	changes := r.world.since(version)
 	for _, ch := range changes {
-		r.abort(r.rival.harmedBy(ch, r.describe(c)))
+		r.abort(harmToRival(ch, r.describe(c)))
 	}
 	if w := c.logged; w != nil {
 		w.Code, w.idle = c.Code, len(changes) == 0
@@ -243,32 +245,41 @@ func (r *run) existingTarget(ctx context.Context, c *call) (*unstructured.Unstru
 
 // observe records the effect of an accepted write.
 func (r *run) observe(ctx context.Context, c *call, body []byte, by actor) error {
-	keys, gvk := []key{c.key()}, r.storedAs(c.gvk)
+	gvk := r.storedAs(c.gvk)
 	if c.Verb == "deletecollection" {
-		keys = nil
 		for _, obj := range r.world.all() {
-			if k := keyOf(obj); k.kind == c.gvk.GroupKind() && k.namespace == c.Namespace {
-				keys = append(keys, k)
+			if k := keyOf(obj); k.kind == gvk.GroupKind() && k.namespace == c.Namespace {
+				if err := r.readBack(ctx, gvk, k, by); err != nil {
+					return err
+				}
 			}
 		}
-	} else if reply := (&unstructured.Unstructured{}); c.Verb != "delete" && reply.UnmarshalJSON(body) == nil {
-		if c.Name == "" {
-			c.Name = reply.GetName()
-			keys[0] = c.key()
-		}
-		// The reply to the removal of the last finalizer still shows the object.
-		if reply.GroupVersionKind() == gvk && reply.GetDeletionTimestamp() == nil {
-			r.world.record(c.key(), reply, by)
-			return nil
-		}
+		return nil
 	}
-	for _, k := range keys {
-		obj, err := r.fetch(ctx, gvk, k)
-		if err != nil {
-			return fmt.Errorf("reading back %s: %w", r.label(k), err)
-		}
-		r.world.record(k, obj, by)
+	reply := &unstructured.Unstructured{}
+	if reply.UnmarshalJSON(body) != nil {
+		return r.readBack(ctx, gvk, c.key(), by)
 	}
+	c.Name = cmp.Or(c.Name, reply.GetName())
+	// The reply to the removal of the last finalizer still shows the object, and only the server knows if it went.
+	mayBeGone := isTerminating(reply) && len(reply.GetFinalizers()) == 0
+	switch {
+	case c.Verb == "delete" && c.Subresource == "" && !isTerminating(reply):
+		r.world.record(c.key(), nil, by) // The reply is a Status, or the object as it last was.
+	case reply.GroupVersionKind() == gvk && !mayBeGone:
+		r.world.record(c.key(), reply, by)
+	default:
+		return r.readBack(ctx, gvk, c.key(), by)
+	}
+	return nil
+}
+
+func (r *run) readBack(ctx context.Context, gvk schema.GroupVersionKind, k key, by actor) error {
+	obj, err := r.fetch(ctx, gvk, k)
+	if err != nil {
+		return fmt.Errorf("reading back %s: %w", r.label(k), err)
+	}
+	r.world.record(k, obj, by)
 	return nil
 }
 
@@ -303,17 +314,23 @@ func (r *run) describe(c *call) Request {
 
 // nameInBody returns the name of the object to be created, or its prefix.
 func nameInBody(req *http.Request) string {
+	var obj metav1.PartialObjectMetadata
+	_ = json.Unmarshal(bodyOf(req), &obj) // The server will say what is wrong with it.
+	return cmp.Or(obj.Name, obj.GenerateName)
+}
+
+// bodyOf returns a copy of the request's body, or nil if it is a stream.
+func bodyOf(req *http.Request) []byte {
 	if req.GetBody == nil {
-		return ""
+		return nil
 	}
 	body, err := req.GetBody()
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer body.Close() //nolint:errcheck // It is a copy in memory.
-	var obj metav1.PartialObjectMetadata
-	_ = json.NewDecoder(body).Decode(&obj) // The name only adds to a report.
-	return cmp.Or(obj.Name, obj.GenerateName)
+	data, _ := io.ReadAll(body)
+	return data
 }
 
 func (r *run) outcome(c *call, resp *http.Response, err error) string {

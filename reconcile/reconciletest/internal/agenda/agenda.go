@@ -90,6 +90,13 @@ func (a *Agenda) schedule(it Item, after time.Duration, retry bool) {
 	}
 }
 
+// Cancel drops the item's timer.
+func (a *Agenda) Cancel(it Item) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	delete(a.timers, it)
+}
+
 // Fire moves the clock to the item's timer, if it still has one, and makes it ready.
 func (a *Agenda) Fire(it Item) {
 	a.mu.Lock()
