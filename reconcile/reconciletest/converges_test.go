@@ -343,8 +343,8 @@ func TestWritesFromSeveralGoroutinesMeetEveryFault(t *testing.T) {
 func TestAScaffoldedReconcilerAndTheOtherExamplePass(t *testing.T) {
 	long(t)
 	cfg = cluster.Get(t).Config
+	require.NotPanics(t, ExampleCheck)
 	require.NotPanics(t, ExampleConverges)
-	require.NotPanics(t, ExampleConverges_outsideState)
 }
 
 func TestWhatTheSecondUndisturbedRunLacksIsNotTakenForAllocated(t *testing.T) {

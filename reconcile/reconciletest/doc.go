@@ -1,18 +1,21 @@
 // Package reconciletest checks that a controller-runtime reconciler is idempotent and survives faults.
 // It works for any reconciler, built on reconcilekit or not, against an envtest API server.
 //
-// [Converges] takes a way to build the reconciler, and the steps that a user would take:
+// [Check] takes a way to build the reconciler, and the steps that a user would take:
 //
-//	err := reconciletest.Converges(ctx, cfg, reconciletest.Scenario{
+//	report, err := reconciletest.Check(ctx, cfg, reconciletest.Scenario{
 //		Scheme: scheme,
 //		Setup: func(mgr ctrl.Manager) error {
 //			return (&AppReconciler{Client: mgr.GetClient()}).SetupWithManager(mgr)
 //		},
 //		Steps: []reconciletest.Step{createApp, changeImage},
 //	})
+//	if err := errors.Join(err, report.Err()); err != nil {
+//		t.Fatal(err)
+//	}
 //
-// It plays the steps undisturbed and numbers the reconciler's writes. Then it plays them again for
-// each case, a fault at one write, named as in "crash-after/3":
+// It plays the steps undisturbed and notes the reconciler's writes. Then it plays them again for
+// each case, a fault at one write, named as in "crash-after/create configmaps web":
 //
 //	500, 429           the write is refused
 //	conflict           another writer changes the object, and the write is refused
@@ -34,11 +37,12 @@
 //
 // After each step a run must be in the undisturbed run's state, apart from UIDs, times and allocated
 // values, and further passes must send no write. At the end everything is deleted, and nothing may be
-// left, in the cluster or outside.
+// left, in the cluster or outside. [Finding] lists all the rules. The [Report] has each cause once, with the
+// passes that led to it; [Converges] stops at the first instead.
 //
 // The controllers are the real ones, with their own watches and predicates, so a pass runs only for an
 // event, an error or a requeue, and a lost retry stays lost. Passes run one at a time, and a delay is
-// skipped instead of waited out. The reconciler's own time.Now is not affected.
+// skipped instead of waited out. The reconciler's own time.Now is not affected: see Scenario.RealDelay.
 //
 // A [Recorder] is for plainer assertions, such as that a second pass sends no write.
 package reconciletest

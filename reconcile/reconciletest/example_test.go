@@ -2,6 +2,7 @@ package reconciletest_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -20,8 +21,8 @@ import (
 var cfg *rest.Config
 
 // With Setup, the controller's own watches and predicates decide when a pass runs.
-func ExampleConverges() {
-	err := reconciletest.Converges(context.Background(), cfg, reconciletest.Scenario{
+func ExampleCheck() {
+	report, err := reconciletest.Check(context.Background(), cfg, reconciletest.Scenario{
 		Scheme: scheme,
 		Setup: func(mgr ctrl.Manager) error {
 			return (&AppReconciler{Client: mgr.GetClient()}).SetupWithManager(mgr)
@@ -29,7 +30,7 @@ func ExampleConverges() {
 		Steps:   []reconciletest.Step{createWeb, editApp, expectReady},
 		StandIn: rollOut, // marks Deployments as available
 	})
-	if err != nil {
+	if err := errors.Join(err, report.Err()); err != nil {
 		panic(err) // in a test: t.Fatal(err)
 	}
 }
@@ -41,7 +42,7 @@ func createWeb(ctx context.Context, c client.Client, namespace string) error {
 }
 
 // A reconciler that needs only a client, and keeps records in a system outside the cluster.
-func ExampleConverges_outsideState() {
+func ExampleConverges() {
 	records := map[string]string{}
 	err := reconciletest.Converges(context.Background(), cfg, reconciletest.Scenario{
 		Scheme: scheme,
@@ -55,7 +56,7 @@ func ExampleConverges_outsideState() {
 				if app.DeletionTimestamp != nil {
 					return ctrl.Result{}, finalize(ctx, c, app, func() error { delete(records, app.Name); return nil })
 				}
-				// Move this below the next statement, and the case "delete/1" leaves a record behind.
+				// Move this below the next statement, and the case "delete/update apps web" leaves a record behind.
 				if err := addFinalizer(ctx, c, app); err != nil {
 					return ctrl.Result{}, err
 				}

@@ -33,7 +33,7 @@ func TestOperatorConvergesWhateverGoesWrong(t *testing.T) {
 		return fmt.Errorf("want one speaker and one proposal with final=%t, got %+v", final, got)
 	}
 
-	require.NoError(t, reconciletest.Converges(t.Context(), cluster.Get(t).Config, reconciletest.Scenario{
+	report, err := reconciletest.Check(t.Context(), cluster.Get(t).Config, reconciletest.Scenario{
 		Scheme: newScheme(),
 		Setup: func(mgr ctrl.Manager) error {
 			return errors.Join(
@@ -57,7 +57,9 @@ func TestOperatorConvergesWhateverGoesWrong(t *testing.T) {
 			},
 		},
 		Snapshot: func(ctx context.Context) (any, error) { return conference.records(ctx) },
-	}))
+	})
+	t.Log(report)
+	require.NoError(t, errors.Join(err, report.Err()))
 }
 
 type records struct {
