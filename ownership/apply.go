@@ -3,13 +3,17 @@ package ownership
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"strings"
+	"errors"
 
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilekit/reconcilekit/ownership/internal/childcache"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/handover"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/marks"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/plan"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/tracker"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/write"
 )
 
 // Apply makes the stored object match child, by a forced server-side apply with owner as its controller.
@@ -22,226 +26,234 @@ import (
 //
 // On success child holds a copy of the live object, so build it anew for each pass: edited and applied
 // again, it would claim every field that it now has. On failure it is unchanged. The error wraps
-// ErrNotOwned if the name is taken by an object that is not owner's. It classifies as a Wait while an
-// old child is being deleted, and if the child is missing and owner is being deleted.
+// ErrNotOwned if the name is taken by an object that is not owner's, and ErrContested if someone keeps changing
+// it. It classifies as a Wait while an old child is being deleted, and if the child is missing and owner is being deleted.
 func (c *Children) Apply(ctx context.Context, owner, child client.Object) (changed bool, err error) {
 	o, err := c.ownerOf(owner)
 	if err != nil {
 		return false, err
 	}
-	t, err := c.writable(o, child)
+	ch, err := c.writable(o, child)
 	if err != nil {
 		return false, err
 	}
-	return t.apply(ctx)
+	return ch.apply(ctx, false)
 }
 
-// apply is the path of a settled child: one hash, one look-up and one copy.
-func (t *target) apply(ctx context.Context) (changed bool, err error) {
-	desired, err := t.fingerprint(t.child, nil)
+// apply reads the child, and is done if this version is known to need nothing. Otherwise it judges the child
+// and takes the next step, until that is done. With repairOnly it returns errPostponed in place of a change.
+func (ch *child) apply(ctx context.Context, repairOnly bool) (changed bool, err error) {
+	wish, err := ch.wish()
 	if err != nil {
-		return false, t.invalid(err)
+		return false, ch.named(err)
 	}
-	live, known, err := t.read(ctx)
-	t.anchor(live, &known)
-	if err == nil && (live.Object == nil || known.version == 0 || known.version != t.versionVerdict(desired, live.Object)) {
-		a := &application{target: *t, desired: desired, hash: t.storedHash(t.child), known: known.verdict}
-		err = a.untilCurrent(ctx, live, func(live view) error { return a.attempt(ctx, live) })
-		live, changed = a.result, a.changed
-	}
-	if err == nil {
-		err = t.kind.copyInto(t.child, live.Object, !live.fresh)
-	}
+	live, known, err := ch.c.cache.Get(ctx, ch.ref)
 	if err != nil {
-		return changed, fmt.Errorf("%s: %w", t.key, err)
+		return false, ch.named(err)
 	}
-	return changed, nil
+	if !ch.verified(wish, live.Object, known) {
+		a := &application{child: ch, wish: wish, known: known, live: live, repairOnly: repairOnly}
+		err = a.run(ctx)
+		live, changed = a.live, a.change.happened
+	}
+	return changed, ch.named(ch.finish(wish, live, err))
 }
 
-// application is an Apply that could not be settled from memory.
+// applyIfSettled is apply for a child that Source's cache shows to need nothing. It never waits or sends a request.
+func (ch *child) applyIfSettled(ctx context.Context) (settled bool, err error) {
+	cached, known := ch.c.cache.Peek(ctx, ch.ref)
+	if cached == nil {
+		return false, nil
+	}
+	wish, err := ch.wish()
+	if err != nil || !ch.verified(wish, cached, known) {
+		return false, nil
+	}
+	return true, ch.named(ch.finish(wish, childcache.View{Object: cached}, nil))
+}
+
+// finish hands the live child to the caller, unless there is an error to report.
+func (ch *child) finish(w wish, live childcache.View, err error) error {
+	if err == nil && ch.c.repairs.Any() {
+		err = ch.contested(ch.attempt(w.all), true)
+	}
+	if err != nil {
+		return err
+	}
+	return ch.fill(live)
+}
+
+// application is an apply that could not be settled from memory.
 type application struct {
-	target
-	desired uint64
-	hash    string
-	known   verdict
+	*child
+	wish       wish
+	known      tracker.Facts
+	repairOnly bool
 
-	result  view
-	changed bool
+	hash     string
+	yield    []fieldset.Path
+	live     childcache.View
+	relation marks.Relation
+	change   pendingChange
 
-	triedGuard, triedDisplacing, replaced bool
+	cacheLacksManagedFields bool
+	// updated is true once the desired content has been written by an update, in the place of an apply.
+	updated bool
+	// remedied is true once a refusal has been acted on. A second one stands.
+	remedied bool
+	// inherited are the yielded values of the child that this one replaces.
+	inherited *handover.Note
 }
 
-func (a *application) attempt(ctx context.Context, live view) error {
-	if live.Object == nil {
-		return a.create(ctx, live)
-	}
-	taking, err := a.claim(ctx, live)
-	if err != nil {
+func (a *application) run(ctx context.Context) (err error) {
+	if a.yield, err = a.yieldPaths(); err != nil {
 		return err
 	}
-	a.result = live
-	strategy := Update
-	if a.opts.OnChange != nil {
-		strategy = a.opts.OnChange(a.child)
-	}
-	switch strategy {
-	case Update, Recreate:
-	case Keep:
-		return a.restoreMarks(ctx, live)
-	default:
-		return fmt.Errorf("Options.OnChange returned the unknown Strategy %d", strategy)
-	}
-	if settled, err := a.settled(live); settled || err != nil {
+	a.cacheLacksManagedFields = a.live.Exists() && a.live.LacksManagedFields() && childcache.HasVersions(a.live.Object)
+	a.hash = a.codec().Hash(a.desired, a.Owner.ID, a.Key)
+	defer func() { a.report(ctx, &a.change) }() // A later step's failure does not undo an earlier one's write.
+	if err := a.untilDone(ctx, &a.live, a.step); err != nil {
 		return err
 	}
-	if live, err = a.takeOverLegacyFields(ctx, live); err != nil {
-		return err
-	}
-	err = a.update(ctx, live, taking)
-	if err == nil || outdated(err, live) {
-		return err
-	}
-	return a.refused(ctx, live, strategy, err)
+	return a.completeHandover(ctx)
 }
 
-// settled reports whether an apply would change nothing.
-func (a *application) settled(live view) (bool, error) {
-	if !a.marked(live.Object) || len(a.legacyManagersOf(live.Object)) > 0 {
-		return false, nil
-	}
-	if live.GetAnnotations()[a.marks.hash] != a.hash {
-		// A child that holds the result of an earlier call would make us own every default in it.
-		return a.child.GetResourceVersion() != "" && a.sameContent(live.Object, nil), nil
-	}
-	content := a.contentVerdict(a.desired, live.Object)
-	switch {
-	case content == a.known.content && (live.stripped() || !isUnstructured(a.child) || isUnstructured(live.Object)):
-		// Not for an unstructured child that is cached in a Go type, which may lack the field that was edited.
-	case live.GetUID() == "" && len(live.GetManagedFields()) == 0:
-		// The fake client keeps no managedFields, but neither does it default anything.
-		return a.sameContent(live.Object, a.child), nil
-	case live.stripped():
-		return false, errStale
-	case !a.stillOurs(a.child, live.Object):
-		return false, nil
-	}
-	a.remember(live.Object, content, false)
-	return true, nil
-}
-
-func (a *application) sameContent(live, like client.Object) bool {
-	stored, err := a.fingerprint(live, like)
-	return err == nil && stored == a.desired
-}
-
-func (a *application) remember(live client.Object, content uint64, costly bool) {
-	v := verdict{version: a.versionVerdict(a.desired, live), content: content}
-	a.memory.update(a.key, func(r *record) { r.verdict, r.costly = v, r.costly || costly })
-}
-
-// create needs no read, although a cache miss does not prove that the name is free: an apply that
-// carries a resourceVersion creates a missing object and conflicts with an existing one.
-func (a *application) create(ctx context.Context, absent view) error {
-	if err := a.owner.staying(); err != nil {
-		return err
-	}
-	manifest, err := a.manifest(a.child, a.hash)
-	if err != nil {
-		return err
-	}
-	if a.triedGuard {
-		return a.createPlainly(ctx, manifest)
-	}
-	a.triedGuard = true
-	manifest.SetResourceVersion("1")
-	return a.send(ctx, absent, manifest)
-}
-
-// createPlainly is for a server that refuses create's guard, which is undocumented. An apply without
-// the guard could take over an object that we cannot see.
-func (a *application) createPlainly(ctx context.Context, manifest *unstructured.Unstructured) error {
-	_, _, err := a.write(view{}, func() (client.Object, bool, error) {
-		return manifest, true, a.refusal(a.client.Create(ctx, manifest, client.FieldOwner(a.interim), unwaited(true)))
-	})
-	if err != nil {
-		return err
-	}
-	a.changed = true
-	return errStale // so that the next attempt makes the fields ours
-}
-
-func (a *application) update(ctx context.Context, live view, taking bool) error {
-	manifest, err := a.manifest(a.child, a.hash)
-	if err != nil {
-		return err
-	}
-	// The UID keeps us from reviving a deleted child or changing its successor. A resourceVersion would
-	// also conflict with every change of status, so it is left out where the server itself refuses
-	// a second controller.
-	if manifest.SetUID(live.GetUID()); taking || a.byLabel() {
-		manifest.SetResourceVersion(live.GetResourceVersion())
-	}
-	return a.send(ctx, live, manifest)
-}
-
-func (a *application) send(ctx context.Context, base view, manifest *unstructured.Unstructured) error {
-	body, err := applyBody(manifest)
-	if err != nil {
-		return err
-	}
-	var content uint64
-	reply, changed, err := a.write(base, func() (client.Object, bool, error) {
-		reply := a.blank()
-		// For an apply, field validation only parses the body a second time, in search of repeated keys.
-		err := a.client.Patch(ctx, reply, client.RawPatch(types.ApplyPatchType, body), client.FieldOwner(a.name),
-			client.ForceOwnership, client.FieldValidation(metav1.FieldValidationIgnore), a.consistency(base))
-		switch {
-		case err != nil && base.Object == nil && strings.Contains(err.Error(), "resourceVersion"):
-			return nil, false, errStale // the server does not take create's guard
-		case err != nil:
-			return nil, false, a.refusal(err)
+// step judges the child as it was last seen, and acts on that.
+func (a *application) step(ctx context.Context) (next, error) {
+	if a.live.Exists() {
+		if a.needsManagedFieldsToClaim(a.live) {
+			return readLive, nil
 		}
-		content = a.contentVerdict(a.desired, reply)
-		return reply, base.Object == nil || a.differs(base.Object, reply, content), nil
-	})
+		if err := a.checkClaim(ctx); err != nil {
+			return done, err
+		}
+	}
+	state, err := a.judge()
 	if err != nil {
-		return err
+		return done, err
 	}
-	a.remember(reply, content, !changed)
-	a.result, a.changed = view{Object: reply, fresh: true}, a.changed || changed
-	return nil
+	step := plan.Next(state)
+	switch step {
+	case plan.Done:
+		a.rememberVerified(false)
+		return done, nil
+	case plan.Postpone:
+		return done, errPostponed
+	case plan.ReadLive:
+		return readLive, nil
+	}
+	if err := a.begin(&a.change, a.action(state), a.attempt(a.wish.all)); err != nil {
+		return done, err
+	}
+	switch step {
+	case plan.Create:
+		return a.create(ctx)
+	case plan.SetMarks:
+		return a.setMarks(ctx)
+	case plan.TakeOver:
+		return a.takeOver(ctx)
+	}
+	return a.update(ctx)
 }
 
-// differs reports whether an apply changed anything. A new resourceVersion does not prove it, since
-// someone else may have written in between.
-func (a *application) differs(before, after client.Object, afterContent uint64) bool {
-	if before.GetResourceVersion() == after.GetResourceVersion() {
-		return false
+// checkClaim returns an error unless we may write the live child. A stage that waits takes nothing.
+func (a *application) checkClaim(ctx context.Context) (err error) {
+	if a.repairOnly {
+		relation, _ := a.Whose(a.live.Object)
+		if wasOurs := relation == marks.Ours || relation == marks.Stripped; !wasOurs {
+			return errPostponed
+		}
 	}
-	if !a.marked(before) || before.GetAnnotations()[a.marks.hash] != a.hash || a.contentVerdict(a.desired, before) != afterContent {
-		return true
-	}
-	was, is := a.ourEntry(before.GetManagedFields()), a.ourEntry(after.GetManagedFields())
-	return was != nil && is != nil && fieldSet(was) != fieldSet(is)
-}
-
-// restoreMarks is all that Keep writes to an existing child. An apply of only the marks would drop
-// every other field.
-func (a *application) restoreMarks(ctx context.Context, live view) error {
-	hash := live.GetAnnotations()[a.marks.hash]
-	if hash != "" && a.marked(live.Object) {
-		return nil
-	}
-	marked := live.DeepCopyObject().(client.Object)
-	a.mark(marked, cmp.Or(hash, noHash))
-	return a.patchTo(ctx, live, marked, a.name)
-}
-
-// patchTo turns live into wanted, which has the same Go type, with a merge patch.
-func (a *application) patchTo(ctx context.Context, live view, wanted client.Object, manager string) error {
-	reply, changed, err := a.mergePatch(ctx, live, live.Object, wanted, manager)
-	if err == nil {
-		a.result, a.changed = view{Object: reply, fresh: true}, a.changed || changed
+	a.relation, err = a.claim(ctx, a.live)
+	if a.repairOnly && errors.Is(err, errTerminating) {
+		return errPostponed
 	}
 	return err
+}
+
+func (a *application) create(ctx context.Context) (next, error) {
+	if a.Owner.Deleting() {
+		return done, ownerDeleting(a.Owner)
+	}
+	manifest, err := a.newManifest(ctx)
+	if err != nil {
+		return done, err
+	}
+	reply, err := a.writer().ApplyNew(ctx, a.live, manifest)
+	return a.applied(reply, err)
+}
+
+func (a *application) update(ctx context.Context) (next, error) {
+	manifest, err := a.manifest()
+	if err != nil {
+		return done, err
+	}
+	if refusal := a.headlessRefusal(); refusal != nil {
+		return a.replace(ctx, refusal, plan.Diagnosis{Fields: []fieldset.Path{clusterIP}})
+	}
+	send := a.send
+	if emptied, err := a.emptiesAPart(manifest); err != nil {
+		return done, err
+	} else if emptied {
+		send = a.sendAsUpdate
+	}
+	then, err := send(ctx, manifest)
+	if then == done && err != nil && !a.remedied {
+		return a.refused(ctx, manifest, err)
+	}
+	return then, err
+}
+
+func (a *application) send(ctx context.Context, manifest write.Manifest) (next, error) {
+	// An ordinary update needs no lock, as the server itself refuses a second controller. Anything else was
+	// decided from who had the child or its fields.
+	locked := a.relation != marks.Ours || a.ByLabel() || len(a.yield) > 0
+	return a.applied(a.writer().Apply(ctx, a.live, manifest, locked))
+}
+
+// applied takes in the result of an apply.
+func (a *application) applied(reply write.Reply, err error) (next, error) {
+	if then, err := a.wrote(reply, err); then != judgeAgain || a.succession().Pending(reply.Object) {
+		return then, err
+	}
+	a.rememberVerified(!reply.Changed)
+	return done, nil
+}
+
+// setMarks leaves the hash as it is, since it says what content was last applied.
+func (a *application) setMarks(ctx context.Context) (next, error) {
+	return a.wrote(a.writer().Edit(ctx, a.live, func(obj client.Object) {
+		a.Mark(obj, cmp.Or(a.Hash(obj), marks.NoHash))
+	}))
+}
+
+// takeOver changes no value. The apply that follows removes the fields that are no longer desired.
+func (a *application) takeOver(ctx context.Context) (next, error) {
+	entries, err := a.succession().TakeOver(a.live.Object)
+	if err != nil {
+		return done, err
+	}
+	return a.wrote(a.writer().Edit(ctx, a.live, func(obj client.Object) {
+		obj.SetManagedFields(entries)
+		if a.hashIsCurrent() { // Should the apply fail, nothing else would show that it is still due.
+			a.Mark(obj, marks.NoHash)
+		}
+	}))
+}
+
+// updateTo is for what an apply cannot do. The steps that follow make the updated fields ours again.
+func (a *application) updateTo(ctx context.Context, document map[string]any) (next, error) {
+	then, err := a.wrote(a.writer().Update(ctx, a.live, document))
+	a.updated = a.updated || err == nil
+	return then, err
+}
+
+// wrote takes in the result of any write.
+func (a *application) wrote(reply write.Reply, err error) (next, error) {
+	then, err := afterWrite(a.live, judgeAgain, err)
+	if err == nil {
+		a.change.add(a.live, reply)
+		a.live = reply.View
+	}
+	return then, err
 }

@@ -102,6 +102,8 @@ func TestDroppedFieldsGo(t *testing.T) {
 	})
 }
 
+func undamped(s *setup) { s.MaxRepairs = -1 }
+
 func TestHandEditIsRepairedWithOneWrite(t *testing.T) {
 	const pod, app = "/spec/template/spec", "/spec/template/spec/containers/0"
 	desired := func() client.Object {
@@ -129,7 +131,7 @@ func TestHandEditIsRepairedWithOneWrite(t *testing.T) {
 		"our annotation":      `{"metadata":{"annotations":null}}`,
 		"the owner reference": `{"metadata":{"ownerReferences":null}}`,
 	}
-	each(t, allModes, deployments, func(e *env) {
+	each(t, allModes, deployments.with(undamped), func(e *env) {
 		e.apply(desired())
 		want := stored(e, deployment())
 		for name, edit := range edits {

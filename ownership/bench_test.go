@@ -88,7 +88,7 @@ func BenchmarkSettledChildren(b *testing.B) {
 		}{
 			{"careful", careful},
 			{"settled", sync},
-			{"restarted", func() error { ownership.ForgetVerdicts(children); return sync() }},
+			{"restarted", func() error { ownership.ForgetVerified(children, owner); return sync() }},
 		} {
 			b.Run(fmt.Sprint(size, "/", variant.name), func(b *testing.B) {
 				b.ReportAllocs()

@@ -2,14 +2,17 @@ package ownership
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
-	"reflect"
 
-	"k8s.io/apimachinery/pkg/runtime"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilekit/reconcilekit/ownership/internal/canonical"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/childcache"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/marks"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/tracker"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/write"
 )
 
 // CreateOrUpdate is for a child whose content depends on what is stored, such as a password that is
@@ -18,147 +21,198 @@ import (
 // its result is dropped and it runs again on what is really stored.
 //
 // It sends one POST for a new child, one merge PATCH if mutate changed anything but the status, and
-// otherwise nothing. Reads, ownership checks and errors are as for Apply; Options.OnChange does not
+// otherwise nothing. Reads, ownership checks and errors are as for Apply. Of the Policy, Retain and Yield
 // apply. On success child holds the live object. After a failure it may hold values that were never stored.
 //
-// Sync does not prune such a child, and Prune does. Write a child with Apply or with this, not both.
+// Sync and SyncStages do not prune such a child, and Prune and Teardown do. Write a child with Apply or with this, not both.
 func (c *Children) CreateOrUpdate(ctx context.Context, owner, child client.Object, mutate func() error) (changed bool, err error) {
 	o, err := c.ownerOf(owner)
 	if err != nil {
 		return false, err
 	}
-	t, err := c.writable(o, child)
+	ch, err := c.writable(o, child)
 	if err != nil {
 		return false, err
 	}
-	if mutate == nil {
-		return false, t.invalid(errors.New("mutate is nil"))
-	}
-	if err := toJSONValues(child); err != nil {
-		return false, t.invalid(err)
-	}
-	live, known, err := t.read(ctx)
-	if err == nil {
-		m := mutation{target: t, mutate: mutate, initial: child.DeepCopyObject().(client.Object), known: known}
-		err = m.untilCurrent(ctx, live, func(live view) error { return m.attempt(ctx, live) })
-		changed = m.changed
-	}
-	if err != nil {
-		return false, fmt.Errorf("%s: %w", t.key, err)
-	}
-	return changed, nil
+	m := &mutation{child: ch, mutate: mutate}
+	err = m.run(ctx)
+	return m.change.happened, ch.named(err)
 }
-
-// mutateError is an error from the caller's function, which says nothing about our view of the child.
-type mutateError struct{ error }
-
-func (e mutateError) Unwrap() error { return e.error }
 
 // mutation is one call of CreateOrUpdate.
 type mutation struct {
-	target
+	*child
 	mutate  func() error
 	initial client.Object
-	known   recollection
-	changed bool
+	yield   []fieldset.Path
+
+	live   childcache.View
+	known  tracker.Facts
+	change pendingChange
+	result uint64 // the hash of what mutate last made of a stored child
 }
 
-func (m *mutation) attempt(ctx context.Context, live view) error {
-	if live.Object == nil {
-		return m.create(ctx, live)
+func (m *mutation) run(ctx context.Context) (err error) {
+	if m.mutate == nil {
+		return invalidChild(errors.New("mutate is nil"))
 	}
-	if _, err := m.claim(ctx, live); err != nil {
+	if err := canonical.ToJSONValues(m.desired); err != nil {
+		return invalidChild(err)
+	}
+	if m.yield, err = m.yieldPaths(); err != nil {
 		return err
 	}
-	before := m.kind.empty(m.child)
-	if err := m.kind.copyInto(before, live.Object, false); err != nil {
+	m.initial = m.desired.DeepCopyObject().(client.Object)
+	if m.live, m.known, err = m.c.cache.Get(ctx, m.ref); err != nil {
 		return err
 	}
-	stored, _ := m.fingerprint(before, nil)
-	wanted, err := m.edit(before)
+	err = m.untilDone(ctx, &m.live, m.step)
+	if m.report(ctx, &m.change); err != nil {
+		return err
+	}
+	m.c.repairs.Wrote(m.existence())
+	m.c.repairs.Wrote(m.content())
+	if m.c.repairs.Any() {
+		if err := errors.Join(m.contested(m.existence(), true), m.contested(m.content(), true)); err != nil {
+			return err
+		}
+	}
+	return m.fill(m.live)
+}
+
+// existence and content are counted apart, since a child that is made again need not get the same content.
+func (m *mutation) existence() tracker.Attempt { return m.attempt(m.withPolicy(0)) }
+
+func (m *mutation) content() tracker.Attempt {
+	return tracker.Attempt{Child: ^m.attempt(0).Child, Desired: m.result}
+}
+
+func (m *mutation) step(ctx context.Context) (next, error) {
+	if !m.live.Exists() {
+		return m.create(ctx)
+	}
+	wasApplied := m.Hash(m.live.Object) != ""
+	rewritesManagedFields := wasApplied && !m.live.Live && !fieldset.Writable(m.live.Object)
+	readsManagedFields := len(m.yield) > 0 && m.live.LacksManagedFields()
+	if rewritesManagedFields || readsManagedFields || m.needsManagedFieldsToClaim(m.live) {
+		return readLive, nil
+	}
+	relation, err := m.claim(ctx, m.live)
 	if err != nil {
-		return err
+		return done, err
+	}
+	before, err := m.ref.Kind.Copy(m.live.Object, m.desired)
+	if err != nil {
+		return done, err
+	}
+	stored, _ := m.codec().Fingerprint(m.c.seed, before, nil) // What the server returned can be encoded.
+	if err := m.edit(before); err != nil {
+		return done, err
 	}
 	// A mutate that clears defaulted fields always seems to change something; one patch shows that it does not.
-	verdict := m.versionVerdict(^wanted, live.Object)
-	if m.marked(live.Object) && live.GetAnnotations()[m.marks.hash] == "" && (wanted == stored || verdict != 0 && verdict == m.known.version) {
-		if wanted != stored {
-			m.anchor(live, &m.known)
+	version := m.versionHash(m.result, m.live.Object)
+	knownNoop := version != 0 && version == m.known.VerifiedVersion
+	sameContent := knownNoop || m.result == m.withPolicy(stored)
+	if sameContent && m.Marked(m.live.Object) && !wasApplied {
+		if !m.known.NotByApply {
+			m.note(func(f *tracker.Facts) { f.NotByApply = true })
 		}
-		return m.kind.copyInto(m.child, before, true)
+		return done, nil
 	}
-	after := foldIfSecret(m.kind, m.child)
-	m.mark(after, "")
-	reply, changed, err := m.mergePatch(ctx, live, before, after, m.name)
-	if err != nil {
-		return err
+	if err := m.begin(&m.change, m.action(relation), m.content()); err != nil {
+		return done, err
 	}
-	if m.changed = changed; !changed {
-		m.memory.update(m.key, func(r *record) { r.version, r.costly = verdict, true })
+	after := m.codec().Stored(m.desired).DeepCopyObject().(client.Object)
+	if m.Mark(after, ""); wasApplied { // Or Sync would take it for a child of Apply that has lost its hash.
+		after.SetManagedFields(fieldset.WithoutApply(before, m.Manager))
 	}
-	return m.kind.copyInto(m.child, reply, false)
+	reply, err := m.writer().Patch(ctx, m.live, before, after, m.Manager)
+	if err == nil && !reply.Changed {
+		m.note(func(f *tracker.Facts) { f.VerifiedVersion, f.LastWriteWasNoop = version, true })
+	}
+	return m.wrote(reply, err)
 }
 
-// edit runs mutate on a copy of from, and returns the fingerprint of the result.
-func (m *mutation) edit(from client.Object) (uint64, error) {
-	if err := m.kind.copyInto(m.child, from, true); err != nil {
-		return 0, err
+func (m *mutation) action(relation marks.Relation) Action {
+	switch {
+	case relation == marks.Stripped, m.c.repairs.Repeats(m.content()):
+		return ActionRepair
+	case relation != marks.Ours, m.OwnerID(m.live.Object) == "":
+		return ActionAdopt
 	}
-	m.identify(m.child)
-	if err := m.mutate(); err != nil {
-		return 0, mutateError{err}
-	}
-	if err := toJSONValues(m.child); err != nil {
-		return 0, invalidChild(err)
-	}
-	err := m.checkController(m.child)
-	if client.ObjectKeyFromObject(m.child) != m.key.objectKey() {
-		err = errors.New("mutate changed its name or namespace")
-	}
-	fingerprint, encodeErr := m.fingerprint(m.child, nil)
-	return fingerprint, invalidChild(errors.Join(err, encodeErr))
+	return ActionUpdate
 }
 
-func (m *mutation) create(ctx context.Context, absent view) error {
-	if err := m.owner.staying(); err != nil {
-		return err
+func (m *mutation) create(ctx context.Context) (next, error) {
+	if m.Owner.Deleting() {
+		return done, ownerDeleting(m.Owner)
 	}
-	if _, err := m.edit(m.initial); err != nil {
-		return err
+	if err := m.begin(&m.change, ActionCreate, m.existence()); err != nil {
+		return done, err
 	}
-	obj := m.kind.empty(m.child)
-	if err := m.kind.copyInto(obj, foldIfSecret(m.kind, m.child), true); err != nil {
-		return m.refusal(err)
+	if err := m.edit(m.initial); err != nil {
+		return done, err
 	}
-	consistency := m.consistency(absent) || reflect.TypeOf(obj) != reflect.TypeOf(m.form)
-	m.mark(obj, "")
+	obj := m.codec().Stored(m.desired).DeepCopyObject().(client.Object)
+	m.ref.Kind.Identify(obj, m.Key)
+	m.Mark(obj, "")
 	// The caller's object may be left from an earlier call.
 	obj.SetResourceVersion("")
 	obj.SetUID("")
 	obj.SetManagedFields(nil)
-	reply, _, err := m.write(absent, func() (client.Object, bool, error) {
-		return obj, true, m.refusal(m.client.Create(ctx, obj, client.FieldOwner(m.name), consistency))
-	})
+	reply, err := m.writer().Create(ctx, m.live, obj, m.Manager)
+	if err == nil {
+		stored, _ := m.codec().Fingerprint(m.c.seed, obj, nil) // It now has its defaults.
+		m.result = m.withPolicy(stored)
+	}
+	return m.wrote(reply, err)
+}
+
+func (m *mutation) wrote(reply write.Reply, err error) (next, error) {
+	then, err := afterWrite(m.live, done, err)
+	if err == nil {
+		m.change.add(m.live, reply)
+		m.live = reply.View
+	}
+	return then, err
+}
+
+// edit runs mutate on a copy of from, in the caller's object.
+func (m *mutation) edit(from client.Object) error {
+	if err := m.ref.Kind.CopyInto(m.desired, from); err != nil {
+		return err
+	}
+	m.ref.Kind.Identify(m.desired, m.Key)
+	if err := m.mutate(); err != nil {
+		return err
+	}
+	if client.ObjectKeyFromObject(m.desired) != m.Key.ObjectKey() {
+		return invalidChild(errors.New("mutate changed its name or namespace"))
+	}
+	if err := errors.Join(canonical.ToJSONValues(m.desired), m.checkController()); err != nil {
+		return invalidChild(err)
+	}
+	if len(m.yield) > 0 && m.live.Exists() {
+		if err := m.restoreYielded(from); err != nil {
+			return invalidChild(err)
+		}
+	}
+	wish, err := m.wish()
+	m.result = wish.all
+	return err
+}
+
+// restoreYielded undoes what mutate did to the yielded fields that another manager has set.
+func (m *mutation) restoreYielded(before client.Object) error {
+	edited := m.ref.Kind.Empty(&unstructured.Unstructured{}).(*unstructured.Unstructured)
+	if err := m.ref.Kind.CopyInto(edited, m.codec().Stored(m.desired)); err != nil {
+		return err
+	}
+	live := m.fieldsOf(before)
+	yielded, err := fieldset.Yield(live, live.Like(edited.Object), m.yield)
 	if err != nil {
 		return err
 	}
-	m.changed = true
-	return m.kind.copyInto(m.child, reply, false)
-}
-
-// toJSONValues replaces the Go values in an unstructured object, such as an int, on which its DeepCopy panics.
-func toJSONValues(obj client.Object) error {
-	u, ok := obj.(runtime.Unstructured)
-	if !ok {
-		return nil
-	}
-	var content map[string]any
-	data, err := json.Marshal(u.UnstructuredContent())
-	if err == nil {
-		err = utiljson.Unmarshal(data, &content)
-	}
-	if err == nil {
-		u.SetUnstructuredContent(content)
-	}
-	return err
+	edited.Object = fieldset.Graft(edited.Object, live.Only(yielded.Left), yielded.Left)
+	return m.ref.Kind.MoveInto(m.desired, edited)
 }

@@ -27,7 +27,7 @@ func TestHandEditThatClashesWithOurFieldIsRepaired(t *testing.T) {
 			container(d).LivenessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: []string{"true"}}}}
 		})
 	}
-	each(t, []mode{withSource, direct}, usual, func(e *env) {
+	each(t, []mode{withSource, direct}, usual.with(undamped), func(e *env) {
 		e.sync(full(), service())
 		e.edit(full(), `[{"op":"add","path":"`+pod+`/containers/-","value":{"name":"sidecar","image":"x"}}]`)
 		want := stored(e, deployment()).Spec
@@ -84,11 +84,13 @@ func TestRepairKeepsAFieldThatTheRefusalOnlyMentions(t *testing.T) {
 	each(t, []mode{direct}, setup{}, func(e *env) {
 		e.apply(widget(e, `{disk: 10}`))
 		e.edit(widget(e, `{}`), `{"spec":{"disk":20,"remark":"theirs"}}`)
-		e.sends(func() { assert.ErrorContains(e, e.applyErr(widget(e, `{disk: 10}`)), "can only grow") }, "patch 422")
+		assert.Equal(e, []string{"patch 422"}, e.realWrites(func() { assert.ErrorContains(e, e.applyErr(widget(e, `{disk: 10}`)), "can only grow") }))
 
 		e.apply(widget(e, `{source: {tag: a}}`))
 		e.edit(widget(e, `{}`), `{"spec":{"source":{"tag":null,"digest":"b","mirrors":7}}}`)
-		e.sends(func() { assert.ErrorContains(e, e.applyErr(widget(e, `{source: {tag: a}}`)), "either tag") }, "patch 422")
+		e.apply(widget(e, `{source: {tag: a}}`))
+		assert.Subset(e, stored(e, widget(e, `{}`)).Object["spec"],
+			map[string]any{"source": map[string]any{"tag": "a", "mirrors": int64(7)}, "remark": "theirs"})
 	})
 }
 

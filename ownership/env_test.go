@@ -23,6 +23,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -104,11 +105,30 @@ type env struct {
 	children *ownership.Children
 	queue    workqueue.TypedRateLimitingInterface[reconcile.Request]
 
+	clock      testClock
 	watches    testcluster.Lag
 	recorder   reconciletest.Recorder
 	fakeWrites []string
 	hook       atomic.Pointer[func(*http.Request, http.RoundTripper) (*http.Response, error)]
 	stopSource func()
+}
+
+// testClock is the real time, which a test can put forward. Its timers run only if asked to.
+type testClock struct {
+	clock.RealClock
+	timers bool
+	ahead  atomic.Int64
+}
+
+func (c *testClock) Now() time.Time                  { return time.Now().Add(time.Duration(c.ahead.Load())) }
+func (c *testClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
+func (c *testClock) advance(d time.Duration)         { c.ahead.Add(int64(d)) }
+
+func (c *testClock) AfterFunc(d time.Duration, f func()) clock.Timer {
+	if !c.timers {
+		return nil
+	}
+	return c.RealClock.AfterFunc(d, f)
 }
 
 func each(t *testing.T, modes []mode, s setup, test func(e *env)) {
@@ -143,6 +163,7 @@ func (s setup) strategy(strategy ownership.Strategy) setup {
 
 func newEnv(t *testing.T, m mode, s setup) *env {
 	e := &env{T: t, setup: s, ctx: t.Context(), mode: m, ns: "default", stopSource: func() {}}
+	e.clock.timers = s.expiring
 	if m == faked {
 		e.useFake()
 	} else {
@@ -230,11 +251,9 @@ func (e *env) restart() {
 		}
 	}
 	var err error
-	e.children, err = ownership.New(e.client, managerName, e.Options)
+	e.children, err = ownership.NewWithClock(e.client, managerName, e.Options, &e.clock)
 	require.NoError(e, err)
-	if !e.expiring {
-		ownership.DisableTimer(e.children)
-	}
+	ownership.DiscoverOften(e.children)
 	if e.mode == withSource {
 		e.queue, e.stopSource = e.start(e.children.Source(e.mgr, &testapi.App{}))
 		e.drain()
@@ -298,6 +317,24 @@ func (e *env) sends(f func(), verbs ...string) {
 
 func (e *env) writes(f func()) []string {
 	return slices.DeleteFunc(e.record(f), func(verb string) bool { return strings.HasPrefix(verb, "get") || verb == "list" })
+}
+
+// realWrites is writes without the dry runs.
+func (e *env) realWrites(f func()) (verbs []string) {
+	e.intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+		resp, err := next.RoundTrip(req)
+		if err == nil && req.Method != http.MethodGet && !req.URL.Query().Has("dryRun") {
+			verb := strings.Replace(strings.ToLower(req.Method), "post", "create", 1)
+			if resp.StatusCode >= 400 {
+				verb = fmt.Sprint(verb, " ", resp.StatusCode)
+			}
+			verbs = append(verbs, verb)
+		}
+		return resp, err
+	})
+	defer e.hook.Store(nil)
+	f()
+	return verbs
 }
 
 func (e *env) apply(child client.Object) bool {

@@ -40,7 +40,6 @@ func randomWidget(r *rand.Rand) string {
 
 // blend changes a few places of stored, at any depth, to what they are in other.
 func blend(r *rand.Rand, stored, other map[string]any) {
-
 	for _, key := range sets.List(sets.KeySet(stored).Union(sets.KeySet(other))) {
 		inner, isMap := stored[key].(map[string]any)
 		otherInner, otherIsMap := other[key].(map[string]any)
@@ -60,7 +59,7 @@ func blend(r *rand.Rand, stored, other map[string]any) {
 
 func TestSkippingLeavesTheSameObjectAsAlwaysApplying(t *testing.T) {
 	t.Parallel()
-	s := widgets()
+	s := widgets().with(undamped)
 	s.Kinds = append(s.Kinds, &appsv1.Deployment{})
 	for name, random := range map[string]func(*rand.Rand) string{"Deployment": randomDeployment, "Widget": randomWidget} {
 		t.Run(name, func(t *testing.T) {
@@ -87,8 +86,11 @@ func TestSkippingLeavesTheSameObjectAsAlwaysApplying(t *testing.T) {
 						e.seen(obj)
 					}
 				}
-				always := named(desired, "always")
-				require.NoError(t, e.admin.Apply(e.ctx, client.ApplyConfigurationFromUnstructured(always), client.FieldOwner(managerName), client.ForceOwnership))
+				var always *unstructured.Unstructured
+				for range 2 { // The first apply loses a list that it empties.
+					always = named(desired, "always")
+					require.NoError(t, e.admin.Apply(e.ctx, client.ApplyConfigurationFromUnstructured(always), client.FieldOwner(managerName), client.ForceOwnership))
+				}
 				if len(e.requests(func() { e.apply(named(desired, "skipping")) })) == 0 {
 					skips++
 				}

@@ -1,89 +1,134 @@
 package ownership
 
 import (
-	"bytes"
-	"crypto/sha256"
-	"encoding/base64"
-	"encoding/json"
+	"context"
 	"fmt"
-	"hash/maphash"
-	"slices"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	utiljson "k8s.io/apimachinery/pkg/util/json"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/handover"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/plan"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/write"
 )
 
-// fingerprint is a quick hash of what encode writes. It holds for this process only.
-func (t *target) fingerprint(obj, like client.Object) (uint64, error) {
-	e := t.encode(obj, like, true)
-	defer e.release()
-	return maphash.Bytes(t.memory.seed, e.buf), e.err
+// fieldsOf returns a stored child with the managers of its fields.
+func (ch *child) fieldsOf(live client.Object) *fieldset.Field {
+	document, _ := ch.codec().Document(live) // What the server returned can be encoded.
+	return fieldset.Read(document, live, ch.Manager)
 }
 
-// storedHash is the value of the hash annotation. It is salted with the owner and the child's name, so
-// equal Secrets have different hashes and no table of guesses serves for two.
-func (t *target) storedHash(desired client.Object) string {
-	e := t.encode(desired, nil, true)
-	defer e.release()
-	for _, salt := range [...]string{t.owner.id, t.kind.gvk.Group, t.kind.gvk.Version, t.kind.gvk.Kind, t.key.namespace, t.key.name} {
-		e.string(salt)
+// document returns the desired child without what is never ours.
+func (a *application) document() (map[string]any, error) {
+	document, err := a.codec().Document(a.desired)
+	if a.isClusterRole() {
+		plan.DropAggregatedRules(document)
 	}
-	return shortHash(e.buf)
+	return document, invalidChild(err)
 }
 
-func shortHash(b []byte) string {
-	sum := sha256.Sum256(b)
-	return base64.RawURLEncoding.EncodeToString(sum[:16])
+func (a *application) isClusterRole() bool {
+	return a.ref.Kind.Is("rbac.authorization.k8s.io", "ClusterRole")
 }
 
-// manifest returns the object to apply: desired under the zero-value rule, with our marks.
-func (t *target) manifest(desired client.Object, hash string) (*unstructured.Unstructured, error) {
-	e := t.encode(desired, nil, false)
-	defer e.release()
-	u := &unstructured.Unstructured{}
-	if err := utiljson.Unmarshal(e.buf, &u.Object); err != nil {
-		return nil, err
+// manifest returns what to apply to the live child, which for most children is simply the desired one.
+func (a *application) manifest() (m write.Manifest, err error) {
+	if m.Hash = a.hash; len(a.yield) == 0 && !a.isClusterRole() {
+		return m, nil
 	}
-	t.identify(u)
-	t.mark(u, hash)
-	if t.kind.builtin && !t.offline() {
-		ownServiceAccountAlias(u.Object)
+	if m.Document, err = a.document(); err != nil || len(a.yield) == 0 || !a.live.Exists() {
+		return m, err
 	}
-	return u, nil
-}
-
-// ownServiceAccountAlias sets a pod spec's deprecated serviceAccount beside serviceAccountName. The
-// server fills each from the other, so a name that we dropped would return from an alias that is not ours.
-func ownServiceAccountAlias(obj map[string]any) {
-	for _, field := range [...]string{"spec", "jobTemplate", "template"} {
-		if inner, ok := obj[field].(map[string]any); ok {
-			ownServiceAccountAlias(inner)
-		}
-	}
-	if name, ok := obj["serviceAccountName"]; ok && obj["containers"] != nil {
-		obj["serviceAccount"] = name
-	}
-}
-
-// applyBody serialises a manifest. The server reads it as YAML, which refuses or rewrites some
-// characters that JSON allows unescaped.
-func applyBody(u *unstructured.Unstructured) ([]byte, error) {
-	body, err := json.Marshal(u.Object)
+	live, want, yielded, err := a.yielded(m.Document)
 	if err != nil {
-		return nil, err
+		return m, err
 	}
-	unsafe := func(r rune) bool { return r >= 0x7f && r <= 0x9f || r == 0xfeff || r == 0xfffe || r == 0xffff }
-	if !bytes.ContainsFunc(body, unsafe) {
-		return body, nil
+	if m.Document = yielded.Apply(live, want).Document(); len(yielded.Carried) > 0 {
+		m.Hash = a.carryingHash()
 	}
-	escaped := slices.Grow([]byte(nil), len(body))
-	for _, r := range string(body) {
-		if unsafe(r) {
-			escaped = fmt.Appendf(escaped, `\u%04x`, r)
-		} else {
-			escaped = append(escaped, string(r)...)
+	return m, nil
+}
+
+// liveAndSent returns the live child and a manifest for it, field by field.
+func (a *application) liveAndSent(m write.Manifest) (live, sent *fieldset.Field, err error) {
+	if m.Document == nil {
+		if m.Document, err = a.document(); err != nil {
+			return nil, nil, err
 		}
 	}
-	return escaped, nil
+	a.writer().Complete(m.Document)
+	live = a.fieldsOf(a.live.Object)
+	return live, live.Like(m.Document), nil
+}
+
+func (a *application) yielded(document map[string]any) (live, want *fieldset.Field, y fieldset.Yielded, err error) {
+	live = a.fieldsOf(a.live.Object)
+	want = live.Like(document)
+	if y, err = fieldset.Yield(live, want, a.yield); err != nil {
+		err = invalidChild(fmt.Errorf("in Policy.Yield: %w", err))
+	}
+	return live, want, y, err
+}
+
+// newManifest returns what to create the child with. One that replaces another starts with its yielded values.
+func (a *application) newManifest(ctx context.Context) (write.Manifest, error) {
+	manifest, err := a.manifest()
+	if err == nil && a.inherited == nil && a.handsOver() {
+		a.inherited, err = a.readHandover(ctx)
+	}
+	manifest.Document = a.inherited.Into(manifest.Document)
+	return manifest, err
+}
+
+// handsOver reports whether a replacement of the child keeps its yielded values on the owner. A Secret's never go there.
+func (ch *child) handsOver() bool {
+	return len(ch.policy.Yield) > 0 && ch.policy.OnChange.replaces() && !ch.ref.Kind.IsSecret()
+}
+
+func (ch *child) handoverPending() bool {
+	return ch.handsOver() && handover.Exists(ch.Owner.Object, &ch.Child)
+}
+
+// readHandover asks the API server, since the caller's copy of the owner may be from before the note was written.
+func (a *application) readHandover(ctx context.Context) (*handover.Note, error) {
+	owner, err := a.c.cache.GetOwner(ctx, a.Owner)
+	if err != nil {
+		return nil, fmt.Errorf("reading its owner: %w", err)
+	}
+	return handover.Read(owner, &a.Child)
+}
+
+// yieldedValues returns what the live child would leave to a replacement, or nil.
+func (a *application) yieldedValues(document map[string]any) (*handover.Note, error) {
+	live, _, yielded, err := a.yielded(document)
+	if paths := yielded.All(); err == nil && len(paths) > 0 {
+		return &handover.Note{From: a.live.GetUID(), Values: live.Only(paths), Paths: paths}, nil
+	}
+	return nil, err
+}
+
+// completeHandover gives a new child's inherited fields a manager beside us, so that our next apply leaves them
+// alone, as it left them to whoever had set them. Then the owner's note is no longer needed.
+func (a *application) completeHandover(ctx context.Context) (err error) {
+	note := a.inherited
+	if note == nil && a.handoverPending() {
+		note, err = a.readHandover(ctx)
+	}
+	if note == nil {
+		return err
+	}
+	if wasReplaced := note.From != a.live.GetUID(); wasReplaced {
+		reply, err := a.writer().Share(ctx, a.live, a.fieldsOf(a.live.Object).Only(note.Paths), a.YieldedManager)
+		if err == nil {
+			a.live = reply.View
+			a.rememberVerified(false)
+		} else if !apierrors.IsConflict(err) { // A conflict means that another manager has set them already.
+			return err
+		}
+	}
+	if !a.handsOver() {
+		return nil
+	}
+	return handover.Store(ctx, a.c.client, &a.Child, nil)
 }

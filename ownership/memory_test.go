@@ -2,7 +2,6 @@ package ownership_test
 
 import (
 	"fmt"
-	"runtime"
 	"testing"
 	"time"
 
@@ -18,18 +17,13 @@ import (
 func (e *env) forgets() {
 	e.Helper()
 	e.eventually(func() bool {
-		if ownership.Remembered(e.children) == 0 {
-			return true
-		}
-		time.Sleep(time.Second)
-		runtime.GC()
-		return false
+		ownership.Sweep(e.children, 15*time.Second)
+		return ownership.Remembered(e.children) == 0
 	}, "memory was not freed")
 }
 
 func TestMemoryIsFreedWhenChildrenGo(t *testing.T) {
-	s := kinds(&corev1.ConfigMap{}, &corev1.Secret{}).with(func(s *setup) { s.expiring = true })
-	each(t, realModes, s, func(e *env) {
+	each(t, realModes, kinds(&corev1.ConfigMap{}, &corev1.Secret{}), func(e *env) {
 		for range 2 {
 			e.password()
 			e.sync(configMap("web"), service())
@@ -59,7 +53,7 @@ func TestMemoryIsFreedWhenTheSourceStops(t *testing.T) {
 	each(t, []mode{withSource}, configMaps, func(e *env) {
 		e.apply(configMap("web"))
 		e.stopSource()
-		e.eventually(func() bool { ownership.Sweep(e.children); return ownership.Remembered(e.children) == 0 }, "memory was not freed")
+		e.eventually(func() bool { ownership.Sweep(e.children, 2*time.Minute); return ownership.Remembered(e.children) == 0 }, "memory was not freed")
 	})
 }
 
@@ -67,9 +61,9 @@ func TestMemoryOfABlockedOwnerExpires(t *testing.T) {
 	each(t, []mode{withSource}, configMaps.with(filtered), func(e *env) {
 		e.create(configMap("web"))
 		require.ErrorIs(e, e.applyErr(configMap("web")), ownership.ErrNotOwned)
-		ownership.Sweep(e.children)
+		ownership.Sweep(e.children, 2*time.Minute)
 		e.sends(func() { require.Error(e, e.applyErr(configMap("web"))) }, "get")
-		ownership.SweepForLong(e.children)
+		ownership.Sweep(e.children, time.Hour)
 		assert.Zero(e, ownership.Remembered(e.children))
 	})
 }
@@ -81,8 +75,7 @@ func TestMemoryOfALivingChildDoesNotExpire(t *testing.T) {
 		e.apply(configMap("web"))
 		e.restart()
 		e.sends(func() { e.apply(configMap("web")) }, "get")
-		runtime.GC()
-		ownership.SweepForLong(e.children)
+		ownership.Sweep(e.children, time.Hour)
 		e.sends(func() { e.apply(configMap("web")) })
 	})
 }

@@ -45,7 +45,10 @@ func isLabel(s string) bool {
 		!strings.ContainsFunc(s, func(r rune) bool { return r != '-' && !isLowerOrDigit(r) })
 }
 
-func isLowerOrDigit(r rune) bool { return r >= 'a' && r <= 'z' || r >= '0' && r <= '9' }
+func isLowerOrDigit(r rune) bool {
+	lower, digit := r >= 'a' && r <= 'z', r >= '0' && r <= '9'
+	return lower || digit
+}
 
 // labelPart returns up to limit characters of s that a label may hold, with no dash at either end.
 func labelPart(s string, limit int) string {

@@ -9,19 +9,23 @@ import (
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/runtime"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit/internal/outcome"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/childcache"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/marks"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/refusal"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/tracker"
 )
 
 // Prune deletes the objects of Options.Kinds that this Children made for owner, except keep, of which
 // it reads only the kinds and names. An object must have both our label and owner's UID as its controller.
-// Dependents, such as a Job's pods, go in the background. The Report names those that are not gone yet.
-// If owner is being deleted with --cascade=orphan, only the children that are owned by label go.
+// Retained children stay. Dependents, such as a Job's pods, go in the background. The Report names the children
+// that are not gone yet. If owner is being deleted with --cascade=orphan, only those in other namespaces go.
 //
 // It sends one DELETE for each. To find them it uses Source's index, or else lists each kind by label
 // through the client. With CrossNamespace and an owner that is being deleted, it lists each kind from the
@@ -32,142 +36,139 @@ func (c *Children) Prune(ctx context.Context, owner client.Object, keep ...clien
 	if err != nil {
 		return Report{}, err
 	}
-	if len(c.listed) == 0 && c.opts.CrossNamespace {
+	if len(c.cache.AllListed()) == 0 && c.opts.CrossNamespace {
 		return Report{}, outcome.Blocked("", errors.New("children in other namespaces cannot be found, as Options.Kinds is empty"))
 	}
-	var kept keySet
-	for _, obj := range keep {
-		t, err := c.locate(o, obj)
-		if meta.IsNoMatchError(err) { // Its scope is unknown, but the kind may be served in another version.
-			kept.add(childKey{t.key.kind, "", t.key.name})
-			kept.add(childKey{t.key.kind, cmp.Or(t.key.namespace, o.GetNamespace()), t.key.name})
-			continue
-		} else if err != nil {
-			return Report{}, err
-		}
-		kept.add(t.key)
+	kept := sets.New[kinds.Key]()
+	if _, err := c.locateAll(o, keep, kept); err != nil {
+		return Report{}, err
 	}
-	return c.prune(ctx, o, &kept, false)
+	return c.prune(ctx, o, kept, allChildren)
 }
 
-func (c *Children) prune(ctx context.Context, o owner, keep *keySet, appliedOnly bool) (Report, error) {
-	// Memory has the Source's index, and the children that are too new for any cache.
-	remembered := c.memory.family(o.id, keep, appliedOnly)
-	indexed, thorough := c.watchFor(o) != nil, c.opts.CrossNamespace && o.GetDeletionTimestamp() != nil
-	if indexed && !thorough && len(remembered) == 0 {
-		return Report{}, nil
-	}
-	found := map[childKey]view{}
-	for _, key := range remembered {
-		found[key] = view{}
-	}
-	var errs []error
-	if !indexed || thorough {
-		for _, k := range c.listed {
-			items, err := c.list(ctx, o, k, thorough)
-			if err != nil {
-				errs = append(errs, fmt.Errorf("listing %s to prune: %w", k.id, err))
-			}
-			for _, item := range items {
-				if key := (childKey{k.id, item.GetNamespace(), item.GetName()}); !keep.has(key) {
-					found[key] = item
-				}
-			}
+// locateAll adds the keys of objs to keys, and returns those of the children whose kind is served.
+func (c *Children) locateAll(owner marks.Owner, objs []client.Object, keys sets.Set[kinds.Key]) (served []*child, err error) {
+	for _, obj := range objs {
+		switch ch, err := c.locate(owner, obj); {
+		case meta.IsNoMatchError(err): // Its scope is unknown, but the kind may be served in another version.
+			kind, _ := c.cache.Kinds.Of(obj)
+			namespace := cmp.Or(obj.GetNamespace(), owner.GetNamespace())
+			keys.Insert(kinds.Key{Kind: kind.ID, Name: obj.GetName()}, kinds.Key{Kind: kind.ID, Namespace: namespace, Name: obj.GetName()})
+		case err != nil:
+			return nil, err
+		default:
+			keys.Insert(ch.Key)
+			served = append(served, ch)
 		}
 	}
-	var report Report
-	byName := func(a, b childKey) int { return strings.Compare(a.String(), b.String()) }
-	for _, key := range slices.SortedFunc(maps.Keys(found), byName) {
-		i := slices.IndexFunc(c.listed, func(k *kind) bool { return k.id == key.kind })
-		if i < 0 {
-			continue
-		}
-		k := c.listed[i]
-		t := target{Children: c, owner: o, kind: k, key: key, form: k.prototype, cached: true}
-		if remains, err := t.remove(ctx, found[key], appliedOnly); err != nil {
-			errs = append(errs, fmt.Errorf("pruning %s: %w", key, err))
-		} else if remains {
-			report.add(key, errTerminating)
+	return served, nil
+}
+
+// pruneScope says whether the children of CreateOrUpdate go too.
+type pruneScope bool
+
+const (
+	allChildren     pruneScope = false
+	childrenOfApply pruneScope = true
+)
+
+func (c *Children) prune(ctx context.Context, owner marks.Owner, keep sets.Set[kinds.Key], scope pruneScope) (report Report, err error) {
+	candidates, errs := c.pruneCandidates(ctx, owner, keep, scope)
+	if len(candidates) == 0 {
+		return report, errors.Join(errs...)
+	}
+	byName := func(a, b kinds.Key) int { return strings.Compare(a.String(), b.String()) }
+	for _, key := range slices.SortedFunc(maps.Keys(candidates), byName) {
+		ch := c.childAt(owner, c.cache.Listed(key).Ref(key), nil)
+		if err := ch.remove(ctx, candidates[key], scope, &report); err != nil {
+			if errs = append(errs, err); refusal.ServerUnavailable(err) {
+				break
+			}
 		}
 	}
 	return report, errors.Join(errs...)
 }
 
-// remove deletes the child if it is ours. listed is the child as a list showed it, if one did.
-func (t *target) remove(ctx context.Context, listed view, appliedOnly bool) (remains bool, err error) {
-	if t.owner.orphaning() && !t.byLabel() {
-		return false, nil
+// pruneCandidates returns what may be an unwanted child of owner, each as a list showed it, if one did.
+func (c *Children) pruneCandidates(ctx context.Context, owner marks.Owner, keep sets.Set[kinds.Key], scope pruneScope) (candidates map[kinds.Key]childcache.View, errs []error) {
+	add := func(key kinds.Key, view childcache.View) {
+		if candidates == nil { // A settled pass has none.
+			candidates = map[kinds.Key]childcache.View{}
+		}
+		candidates[key] = view
 	}
-	if known := t.memory.recall(t.key); listed.Object == nil || known.supersedes(listed.Object) {
-		if listed, _, err = t.read(ctx); err != nil {
-			return false, err
+	// The tracker has the Source's index, and the children that are too new for any cache.
+	for _, key := range c.cache.Tracker.ChildrenOf(owner.ID, func(key kinds.Key, known tracker.Facts) bool {
+		outOfScope := scope == childrenOfApply && known.NotByApply
+		return outOfScope || keep.Has(key) || c.cache.Listed(key) == nil
+	}) {
+		add(key, childcache.View{})
+	}
+	lastChance := c.opts.CrossNamespace && owner.Deleting()
+	if c.cache.Indexes(owner) && !lastChance {
+		return candidates, nil
+	}
+	for _, kind := range c.cache.AllListed() {
+		views, err := c.cache.Labelled(ctx, kind, owner, c.opts.CrossNamespace, lastChance)
+		if err != nil {
+			if errs = append(errs, fmt.Errorf("listing %s to prune: %w", kind.ID, err)); refusal.ServerUnavailable(err) {
+				return nil, errs
+			}
+		}
+		for _, view := range views {
+			if key := kind.Key(view.Object); !keep.Has(key) {
+				add(key, view)
+			}
 		}
 	}
-	err = t.untilCurrent(ctx, listed, func(live view) error {
-		remains = false
-		if live.Object == nil || !t.made(live.Object) || appliedOnly && live.GetAnnotations()[t.marks.hash] == "" {
-			return nil
-		}
-		if remains = live.GetDeletionTimestamp() != nil; remains {
-			return nil
-		}
-		gone, err := t.delete(ctx, live)
-		remains = !gone
-		return err
-	})
-	return remains, err
+	return candidates, errs
 }
 
-// list returns the objects of kind k that carry o's label.
-func (c *Children) list(ctx context.Context, o owner, k *kind, preferLive bool) ([]view, error) {
-	namespaced, err := c.isNamespaced(k, o.GetNamespace())
-	switch {
-	case meta.IsNoMatchError(err):
-		return nil, nil // its CRD is not installed
-	case err != nil:
-		return nil, err
-	case !namespaced && o.GetNamespace() != "" && !c.opts.CrossNamespace:
-		return nil, nil
-	}
-	opts := []client.ListOption{client.MatchingLabels{c.marks.ownerUID: o.id}, unwaited(true)}
-	if !c.opts.CrossNamespace {
-		opts = append(opts, client.InNamespace(o.GetNamespace()))
-	}
-	if preferLive {
-		// A controller that is confined to some namespaces may not list them all, but its cache can.
-		if items, err := c.listLive(ctx, k, opts); !apierrors.IsForbidden(err) {
-			return items, err
-		}
-		if c.watchFor(o) != nil {
-			return nil, nil
-		}
-	}
-	list := k.list.DeepCopyObject().(client.ObjectList)
-	err = k.throughClient(ctx, func(ctx context.Context) error {
-		return c.client.List(ctx, list, append(opts, client.UnsafeDisableDeepCopy)...)
-	})
-	if errors.Is(err, errNoCache) {
-		return c.listLive(ctx, k, opts)
-	}
-	return viewsOf(list, false, err)
-}
-
-func (c *Children) listLive(ctx context.Context, k *kind, opts []client.ListOption) ([]view, error) {
-	list, reader := k.list.DeepCopyObject().(client.ObjectList), c.apiReader()
-	if reader == nil {
-		list, reader = &unstructured.UnstructuredList{}, c.client
-		list.GetObjectKind().SetGroupVersionKind(k.list.GetObjectKind().GroupVersionKind())
-	}
-	return viewsOf(list, true, reader.List(ctx, list, opts...))
-}
-
-func viewsOf(list client.ObjectList, fresh bool, err error) (views []view, _ error) {
-	if err != nil {
-		return nil, err
-	}
-	err = meta.EachListItem(list, func(item runtime.Object) error {
-		views = append(views, view{Object: item.(client.Object), fresh: fresh})
+// remove deletes the child if it is provably ours to delete, and adds it to report if it is not gone yet. live is the
+// child as a list showed it, if one did.
+func (ch *child) remove(ctx context.Context, live childcache.View, scope pruneScope, report *Report) (err error) {
+	if ch.Owner.Orphaning() && !ch.OutsideOwnersNamespace() {
 		return nil
-	})
-	return views, err
+	}
+	known := ch.c.cache.Tracker.Snapshot(ch.Key)
+	if !live.Exists() || known.LastWrite.Supersedes(live.Object) {
+		live, _, err = ch.c.cache.Get(ctx, ch.ref)
+	}
+	if err == nil {
+		err = ch.untilDone(ctx, &live, func(ctx context.Context) (next, error) {
+			hashless := live.Exists() && scope == childrenOfApply && ch.Hash(live.Object) == ""
+			switch {
+			case !live.Exists() || !ch.Made(live.Object) || ch.Retained(live.Object):
+				return done, nil
+			case hashless && known.NotByApply:
+				return done, nil
+			case hashless && live.LacksManagedFields():
+				return readLive, nil
+			case hashless && !ch.MadeByApply(live.Object):
+				ch.note(func(f *tracker.Facts) { f.NotByApply = true })
+				return done, nil
+			case live.GetDeletionTimestamp() != nil:
+				report.add(ch.Key, errTerminating)
+				return done, nil
+			}
+			return ch.deleteUnwanted(ctx, live, report)
+		})
+	}
+	if err != nil {
+		return fmt.Errorf("pruning %s: %w", ch.Key, err)
+	}
+	return nil
+}
+
+func (ch *child) deleteUnwanted(ctx context.Context, live childcache.View, report *Report) (next, error) {
+	deletion, err := ch.writer().Delete(ctx, live, metav1.DeletePropagationBackground)
+	if err != nil {
+		return afterWrite(live, done, err)
+	}
+	if !deletion.Gone {
+		report.add(ch.Key, errTerminating)
+	}
+	ch.c.repairs.Deleted(ch.attempt(0).Child)
+	ch.report(ctx, &pendingChange{action: ActionPrune, happened: deletion.Deleted, after: live.Object})
+	return done, nil
 }

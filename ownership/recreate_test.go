@@ -65,10 +65,10 @@ func TestRecreateReplacesExactlyOnce(t *testing.T) {
 		for _, change := range append(immutableChanges(e), transitionRule) {
 			before, after := change.before(), change.after()
 			e.apply(before)
-			assert.Equal(e, []string{"patch 422", "create 409", "delete", "patch"}, e.writes(func() {
+			assert.Equal(e, []string{"patch 422", "delete", "patch"}, e.realWrites(func() {
 				assert.True(e, e.apply(after))
 				assert.False(e, e.apply(change.after()))
-			}), "%s: the create is a dry run", change.field)
+			}), change.field)
 			assert.NotEqual(e, before.GetUID(), after.GetUID())
 			assert.Equal(e, after.GetUID(), stored(e, after).GetUID())
 		}
@@ -83,6 +83,18 @@ func TestRecreateReplacesASecretWhoseValueOccursInTheRefusal(t *testing.T) {
 		e.apply(old)
 		e.apply(replacement)
 		assert.NotEqual(e, old.UID, replacement.UID)
+	})
+}
+
+func TestRecreateNeverDeletesAClaimToShrinkIt(t *testing.T) {
+	each(t, []mode{direct}, setup{}.strategy(ownership.Recreate), func(e *env) {
+		claim := func(size string) client.Object {
+			return parse(e, `{apiVersion: v1, kind: PersistentVolumeClaim, metadata: {name: data},
+				spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: `+size+`}}}}`)
+		}
+		e.apply(claim("2Gi"))
+		e.editStatus(claim("2Gi"), `{"phase":"Bound","capacity":{"storage":"2Gi"}}`)
+		assert.Equal(e, []string{"patch 422"}, e.realWrites(func() { assert.ErrorContains(e, e.applyErr(claim("1Gi")), "can not be less") }))
 	})
 }
 
@@ -128,9 +140,12 @@ func TestRecreateNeverDeletesForAPolicysDenial(t *testing.T) {
 
 func TestRecreateNeverDeletesForAClashWithAnothersField(t *testing.T) {
 	each(t, []mode{direct}, setup{}.strategy(ownership.Recreate), func(e *env) {
-		e.apply(widget(e, `{limits: {max: 10}}`))
-		e.edit(widget(e, `{}`), `{"spec":{"limits":{"min":8}}}`)
-		e.sends(func() { assert.ErrorContains(e, e.applyErr(widget(e, `{limits: {max: 5}}`)), "out of order") }, "patch 422")
+		first, second := widget(e, `{limits: {max: 10}}`), widget(e, `{limits: {max: 5}}`)
+		e.apply(first)
+		e.edit(first, `{"spec":{"limits":{"min":8},"remark":"theirs"}}`)
+		e.apply(second)
+		assert.Equal(e, first.GetUID(), second.GetUID())
+		assert.Subset(e, second.Object["spec"], map[string]any{"limits": map[string]any{"max": int64(5)}, "remark": "theirs"})
 	})
 }
 
@@ -202,14 +217,5 @@ func TestChangeToTheRecreateStrategyConverges(t *testing.T) {
 		assert.Equal(e, first.UID, d.UID)
 		assert.Equal(e, appsv1.DeploymentStrategy{Type: "Recreate"}, d.Spec.Strategy)
 		e.atRest(recreating)
-
-		// A rollingUpdate that someone chose is not ours to remove.
-		e.apply(deployment())
-		e.edit(first, `{"spec":{"strategy":{"rollingUpdate":{"maxSurge":5}}}}`)
-		e.sends(func() {
-			err := e.applyErr(recreating())
-			require.ErrorContains(e, err, "spec.strategy.rollingUpdate")
-			assertClass(e, err, reconcile.ClassBlocked, "Invalid")
-		}, "patch 422")
 	})
 }

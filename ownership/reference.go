@@ -1,25 +1,70 @@
 package ownership
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
-	"time"
 
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/util/wait"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
-	"sigs.k8s.io/controller-runtime/pkg/log"
-	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/reconcilekit/reconcilekit/internal/outcome"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/childcache"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/references"
 )
+
+// References reads the objects that each T refers to, such as the Secrets that its spec names, and wakes it when
+// one of them changes. Make it with [NewReferences]. It is safe for concurrent use.
+type References[T, R client.Object] struct {
+	source  *childcache.SyncingSource
+	targets *references.Targets
+}
+
+// NewReferences follows what each T refers to, without caching every object of target's kind. Pass its
+// [References.Source] to the builder's WatchesRawSource.
+//
+// refs lists what one T refers to, and must not change it. A key with no namespace means T's own, or none for a
+// cluster-scoped target. A key with no name is ignored.
+//
+// It keeps the name and version of every object of target's kind, and the content of those that are referred to. It
+// has a watch of its own, so the selectors of cl's cache hide nothing from it. That needs get, list and watch on the
+// kind. If RBAC grants those only in some namespaces, it watches each namespace that a reference names.
+//
+// It sends no request. A bad argument is reported by Get, and when the controller starts.
+func NewReferences[T, R client.Object](cl cluster.Cluster, obj T, target R, refs func(T) []client.ObjectKey) *References[T, R] {
+	r := &References[T, R]{source: &childcache.SyncingSource{Name: fmt.Sprintf("ownership.References from %T to %T", obj, target)}}
+	index, err := references.NewIndex(cl, obj, target, refs)
+	if r.source.Err = err; err == nil {
+		r.targets = references.NewTargets(index, target)
+		r.source.SetUp = r.targets.Start
+	}
+	return r
+}
+
+// Source wakes each T when an object that it refers to is created, changed or deleted. It is for one controller.
+func (r *References[T, R]) Source() source.SyncingSource { return r.source }
+
+// Get returns copies of the objects that obj refers to, in the order of refs. If some are missing it returns none,
+// and a Wait that names them, with the reason ReferenceMissing.
+//
+// It sends one GET for each new version of an object. Until Source runs, it sends one for each object.
+func (r *References[T, R]) Get(ctx context.Context, obj T) ([]R, error) {
+	if r.source.Err != nil {
+		return nil, outcome.Blocked("", fmt.Errorf("%s: %w", r.source, r.source.Err))
+	}
+	if kinds.IsNil(obj) {
+		return nil, outcome.Blocked(reasonInvalidOwner, errors.New("the object is nil"))
+	}
+	found, err := r.targets.Get(ctx, obj)
+	var targets []R
+	for _, target := range found {
+		targets = append(targets, target.(R))
+	}
+	return targets, err
+}
 
 // ReferenceSource wakes each T that refers to an object of target's kind when that object is created,
 // changed or deleted. Pass it to the builder's WatchesRawSource.
@@ -28,85 +73,22 @@ import (
 // none for a cluster-scoped target; a key with no name is ignored. The look-up uses a field index.
 //
 // It starts a list and watch of target's kind in cl's cache. With a *metav1.PartialObjectMetadata
-// as target only metadata is cached, which suits Secrets. A bad argument is reported when the controller starts.
+// as target only metadata is cached, which suits Secrets. A bad argument is reported when the
+// controller starts. If that cache holds only some of the kind, as with [ChildCache], use [NewReferences].
 func ReferenceSource[T client.Object](cl cluster.Cluster, obj T, target client.Object, refs func(T) []client.ObjectKey) source.SyncingSource {
-	s := &syncingSource{name: fmt.Sprintf("ownership.ReferenceSource from %T to %T", obj, target)}
-	if isNil(cl) || isNil(obj) || isNil(target) || refs == nil {
-		s.err = errors.New("an argument is nil")
-		return s
-	}
-	gvk, objErr := apiutil.GVKForObject(obj, cl.GetScheme())
-	targetGVK, targetErr := apiutil.GVKForObject(target, cl.GetScheme())
-	if s.err = errors.Join(objErr, targetErr); s.err != nil {
-		return s
-	}
-	// The index's name is unique, since a kind may refer to the same one through several fields.
-	index := referenceIndex{reader: cl.GetCache(), field: "ownership.references." + rand.Text()}
-	if index.list, s.err = emptyList(cl.GetScheme(), obj, gvk); s.err != nil {
-		return s
-	}
-	s.setUp = func(ctx context.Context, q queue, waitingFor func(string)) error {
-		waitingFor(targetGVK.GroupKind().String())
-		namespaced, err := awaitScope(ctx, cl.GetRESTMapper(), targetGVK)
-		if err != nil {
-			return err
-		}
-		waitingFor(gvk.GroupKind().String())
-		if _, err := awaitScope(ctx, cl.GetRESTMapper(), gvk); err != nil {
-			return err
-		}
-		err = cl.GetFieldIndexer().IndexField(ctx, obj, index.field, func(o client.Object) (values []string) {
-			for _, key := range refs(o.(T)) {
-				if key.Namespace = cmp.Or(key.Namespace, o.GetNamespace()); !namespaced {
-					key.Namespace = ""
-				}
-				if key.Name != "" {
-					values = append(values, key.String())
-				}
+	index, err := references.NewIndex(cl, obj, target, refs)
+	return &childcache.SyncingSource{
+		Name: fmt.Sprintf("ownership.ReferenceSource from %T to %T", obj, target),
+		Err:  err,
+		SetUp: func(ctx context.Context, q childcache.Queue, waitingFor func(string)) error {
+			if err := index.Start(ctx, waitingFor); err != nil {
+				return err
 			}
-			return values
-		})
-		if err != nil {
-			return err
-		}
-		waitingFor(targetGVK.GroupKind().String())
-		targets := source.Kind(cl.GetCache(), target, handler.EnqueueRequestsFromMapFunc(index.referrers))
-		if err := targets.Start(ctx, q); err != nil {
-			return err
-		}
-		return targets.WaitForSync(ctx)
+			targets := source.Kind(cl.GetCache(), target, handler.EnqueueRequestsFromMapFunc(index.Referrers))
+			if err := targets.Start(ctx, q); err != nil {
+				return err
+			}
+			return targets.WaitForSync(ctx)
+		},
 	}
-	return s
-}
-
-// awaitScope reports whether a kind is namespaced. Like controller-runtime's own sources, it waits for
-// a CRD that is still being installed.
-func awaitScope(ctx context.Context, mapper meta.RESTMapper, gvk schema.GroupVersionKind) (namespaced bool, err error) {
-	err = wait.PollUntilContextCancel(ctx, time.Second, true, func(context.Context) (bool, error) {
-		var err error
-		namespaced, err = apiutil.IsGVKNamespaced(gvk, mapper)
-		return err == nil, nil
-	})
-	return namespaced, err
-}
-
-type referenceIndex struct {
-	reader client.Reader
-	field  string
-	list   client.ObjectList
-}
-
-func (x *referenceIndex) referrers(ctx context.Context, target client.Object) (requests []reconcile.Request) {
-	key, list := client.ObjectKeyFromObject(target), x.list.DeepCopyObject().(client.ObjectList)
-	err := x.reader.List(ctx, list, client.MatchingFields{x.field: key.String()}, client.UnsafeDisableDeepCopy)
-	if err == nil {
-		err = meta.EachListItem(list, func(item runtime.Object) error {
-			requests = append(requests, reconcile.Request{NamespacedName: client.ObjectKeyFromObject(item.(client.Object))})
-			return nil
-		})
-	}
-	if err != nil && ctx.Err() == nil {
-		log.FromContext(ctx).Error(err, "Cannot find the objects that refer to a changed one", "target", key)
-	}
-	return requests
 }

@@ -2,111 +2,99 @@ package ownership
 
 import (
 	"context"
-	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"sigs.k8s.io/controller-runtime/pkg/client"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 
-	"github.com/reconcilekit/reconcilekit/internal/outcome"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/plan"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/refusal"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/write"
 )
 
 // refused handles an update that the API server did not accept.
-func (a *application) refused(ctx context.Context, live view, strategy Strategy, refusal error) error {
-	immutable := saysImmutable(refusal)
-	if !immutable {
-		if displaced, err := a.displace(ctx, live, refusal); displaced {
-			return err
+func (a *application) refused(ctx context.Context, sent write.Manifest, refusalErr error) (next, error) {
+	r := plan.Refused{Cause: refusal.Of(refusalErr), Builtin: a.ref.Kind.Builtin}
+	if !r.OwnValidation() {
+		return done, refusalErr
+	}
+	// Only clearing the way writes others' fields back, so for an immutable field the cached child will do.
+	showsOurFields := kinds.SameForm(a.live.Object, a.desired) && !a.live.LacksManagedFields()
+	if cachedWillDo := r.Builtin && len(r.Cause.Immutable) > 0 && showsOurFields; !cachedWillDo {
+		if current, err := a.readWhole(ctx); err != nil {
+			return done, err
+		} else if !current {
+			return judgeAgain, refusalErr
 		}
 	}
-	// A CRD's transition rule may say anything; there the dry run alone tells it from a plain mistake.
-	// Admission may refuse updates for reasons of its own, which a replacement would evade.
-	byRule := !immutable && !a.kind.builtin && apierrors.IsInvalid(refusal) && denialIn(refusal.Error()) == ""
-	switch replacing := strategy == Recreate && !a.replaced; {
-	case replacing && byRule && live.stripped():
-		return errStale
-	case replacing && (immutable || byRule && a.namesOnlyOurFields(refusal, live.Object)):
-		return a.recreate(ctx, live)
-	case immutable:
-		return outcome.Blocked(reasonImmutable, refusal)
+	if err := a.describe(&r, sent); err != nil {
+		return done, err
 	}
-	return refusal
+	diagnosis, err := plan.Diagnose(r, a.writer().DryRuns(ctx, a.live, r.Live.Document(), a.hash))
+	if err != nil {
+		return afterWrite(a.live, done, err)
+	}
+	switch diagnosis.Remedy {
+	case plan.ClearTheWay:
+		return a.clearTheWay(ctx, diagnosis)
+	case plan.KeepAdmitted:
+		return a.send(ctx, write.Manifest{Document: diagnosis.Document, Hash: sent.Hash})
+	case plan.Replacement:
+		return a.replace(ctx, refusalErr, diagnosis)
+	}
+	return done, refusalErr
 }
 
-// namesOnlyOurFields reports whether every cause of a refusal is a field that the desired child sets, and in
-// which nobody else sets anything: the dry run would pass merely for lacking theirs.
-func (a *application) namesOnlyOurFields(refusal error, live client.Object) bool {
-	manifest, err := a.manifest(a.child, a.hash)
-	causes := causesOf(refusal)
-	return err == nil && len(causes) > 0 && !slices.ContainsFunc(causes, func(cause metav1.StatusCause) bool {
-		return !holds(manifest.Object, fieldPath(cause)) || a.othersSetMore(live.GetManagedFields(), fieldPath(cause))
-	})
+// readWhole makes the view show every stored field, also those that a Go type lacks. It reports whether that is
+// still the version that was judged.
+func (a *application) readWhole(ctx context.Context) (current bool, err error) {
+	if a.live.Live && kinds.IsUnstructured(a.live.Object) {
+		return true, nil
+	}
+	ref, judged := a.ref, a.live.GetResourceVersion()
+	ref.Form = &unstructured.Unstructured{}
+	live, err := a.c.cache.GetLive(ctx, ref)
+	if err != nil {
+		return false, err
+	}
+	a.live = live
+	return live.Exists() && live.GetResourceVersion() == judged, nil
 }
 
-// othersSetMore reports whether another manager owns something inside the field at path that we do not share.
-func (c *Children) othersSetMore(entries []metav1.ManagedFieldsEntry, path []string) bool {
-	p := parsers.Get().(*parser)
-	defer p.release()
-	var ours *node
-	if e := c.ourEntry(entries); e != nil {
-		ours = p.parse(fieldSet(e))
+func (a *application) describe(r *plan.Refused, sent write.Manifest) (err error) {
+	desired, err := a.codec().Document(a.desired)
+	if err == nil {
+		r.Live, r.Sent, err = a.liveAndSent(sent)
 	}
-	return slices.ContainsFunc(entries, func(e metav1.ManagedFieldsEntry) bool {
-		return e.Subresource != "status" && exceeds(p.parse(fieldSet(&e)), ours, path)
-	})
+	if err != nil {
+		return err
+	}
+	r.Desired, r.Yield = r.Live.Like(desired), a.yield
+	r.Replaceable, r.Adopting = a.policy.OnChange.replaces() && !a.Retain, !fieldset.Applied(a.live.Object, a.Manager)
+	// After a restore, or under a later owner, the stored hash is still salted with the owner in the label.
+	stored, _, _ := strings.Cut(a.Hash(a.live.Object), ".")
+	salt := a.OwnerID(a.live.Object)
+	if salt == "" {
+		salt = a.Owner.ID
+	}
+	r.WasLastApplied = func(document map[string]any) bool {
+		obj := a.ref.Kind.Empty(a.desired) // The hash depends on the Go form.
+		return a.ref.Kind.MoveInto(obj, &unstructured.Unstructured{Object: document}) == nil && a.codec().Hash(obj, salt, a.Key) == stored
+	}
+	return nil
 }
 
-// exceeds compares two field sets below path, in any item of a list.
-func exceeds(theirs, ours *node, path []string) bool {
-	return slices.ContainsFunc(theirs.children(), func(item node) bool {
-		shared := ours.member("", item.key)
-		switch {
-		case len(path) == 0:
-			return item.key != "." && (shared == nil || exceeds(&item, shared, nil))
-		case item.key == "f:"+path[0]:
-			return exceeds(&item, shared, path[1:])
-		}
-		return strings.HasPrefix(item.key, "k:") && exceeds(&item, shared, path)
-	})
-}
-
-func holds(v any, path []string) bool {
-	if len(path) == 0 {
-		return true
+// clearTheWay makes our change by an update, which can remove others' fields.
+func (a *application) clearTheWay(ctx context.Context, diagnosis plan.Diagnosis) (next, error) {
+	then, err := a.updateTo(ctx, diagnosis.Document)
+	if err == nil {
+		a.remedied = true
 	}
-	switch v := v.(type) {
-	case map[string]any:
-		return v[path[0]] != nil && holds(v[path[0]], path[1:])
-	case []any:
-		return slices.ContainsFunc(v, func(item any) bool { return holds(item, path) })
+	if err == nil && len(diagnosis.Fields) > 0 {
+		log.FromContext(ctx).Info("Removed fields that were in the way of a child's desired form",
+			"child", a.Key.String(), "fields", bounded(fieldset.Strings(diagnosis.Fields)))
 	}
-	return false
-}
-
-// immutablePhrases are how Kubernetes says that a field cannot change. It has no cause type for that.
-var immutablePhrases = []string{
-	"immutable", "may not change", "may not be changed", "cannot change", "cannot be changed", "cannot be updated",
-	"may not be updated", "may not be modified", "updates to ", "may not add or remove",
-}
-
-func saysImmutable(err error) bool {
-	status := statusOf(err)
-	if status == nil {
-		return false
-	}
-	// Leave out names, field paths and values, which may hold any word.
-	var texts []string
-	if denial := denialIn(status.Message); denial != "" {
-		texts = append(texts, status.Message[len(denial):])
-	} else if _, text, ok := strings.Cut(status.Message, " is invalid: "); ok && len(causesOf(err)) == 0 {
-		texts = append(texts, text)
-	}
-	for _, cause := range causesOf(err) {
-		texts = append(texts, cause.Message[len(denialIn(cause.Message)):])
-	}
-	return slices.ContainsFunc(texts, func(text string) bool {
-		text = strings.ToLower(unquoted(text))
-		return slices.ContainsFunc(immutablePhrases, func(phrase string) bool { return strings.Contains(text, phrase) })
-	})
+	return then, err
 }

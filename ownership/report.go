@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/reconcilekit/reconcilekit/internal/outcome"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/readiness"
 )
 
 // Report says which children are not ready, or not gone, after a Sync or Prune that returned no error.
@@ -14,14 +16,17 @@ type Report struct {
 }
 
 type finding struct {
-	child childKey
+	child kinds.Key
 	err   error
 }
 
-func (r *Report) add(child childKey, err error) {
-	if class := outcome.Classify(err).Class; class == outcome.ClassBlocked || class == outcome.ClassTerminal {
+// add notes a child's readiness. nil means ready.
+func (r *Report) add(child kinds.Key, err error) {
+	switch outcome.Classify(err).Class {
+	case outcome.ClassDone:
+	case outcome.ClassBlocked, outcome.ClassTerminal:
 		r.failed = append(r.failed, finding{child, err})
-	} else {
+	default:
 		r.pending = append(r.pending, finding{child, err})
 	}
 }
@@ -32,9 +37,9 @@ func (r *Report) add(child childKey, err error) {
 func (r Report) Err() error {
 	switch {
 	case len(r.failed) > 0:
-		return outcome.Blocked(reasonChildFailed, &findings{r.failed})
+		return outcome.Blocked(readiness.ReasonFailed, &findings{r.failed})
 	case len(r.pending) > 0:
-		return outcome.Wait(reasonChildNotReady, "waiting for %w", &findings{r.pending})
+		return outcome.Wait(readiness.ReasonNotReady, "waiting for %w", &findings{r.pending})
 	}
 	return nil
 }

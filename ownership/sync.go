@@ -3,68 +3,77 @@ package ownership
 import (
 	"context"
 	"errors"
-	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/readiness"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/refusal"
 )
 
-// Sync applies every child, in order, as Apply does, and joins their errors. Only if there are none, it
-// prunes owner's other children, except those of CreateOrUpdate, and reports on readiness. It sends
-// the requests of Apply and Prune and no others, and each child that was applied holds the live object.
+// Sync makes owner's children exactly these. It applies each as Apply does, one after another, and joins their errors.
+// It does not wait for one to be ready before the next: for that, use SyncStages.
+//
+// If every child was applied, it prunes owner's other children, except those of CreateOrUpdate, and reports on
+// readiness. A contested child counts as applied. It stops early if the API server is overloaded or out of reach.
+//
+// It sends the requests of Apply and Prune and no others. Each child that was applied holds the live object.
 func (c *Children) Sync(ctx context.Context, owner client.Object, children ...client.Object) (Report, error) {
 	o, err := c.ownerOf(owner)
 	if err != nil {
 		return Report{}, err
 	}
-	var keep keySet
+	listed, applied := make(sets.Set[kinds.Key], len(children)), make([]*child, 0, 8)
 	var errs []error
-	for _, child := range children {
-		t, err := c.writable(o, child)
-		if err == nil && !keep.add(t.key) {
-			// The two would undo each other on every pass.
-			err = t.invalid(errors.New("it is listed twice"))
+	allApplied := true
+	for _, desired := range children {
+		ch, err := c.writable(o, desired)
+		if err == nil {
+			err = ch.listOnce(listed)
 		}
 		if err == nil {
-			_, err = t.apply(ctx)
+			_, err = ch.apply(ctx, false)
 		}
-		if err != nil {
-			errs = append(errs, err)
+		if err == nil {
+			applied = append(applied, ch)
+			continue
+		}
+		errs, allApplied = append(errs, err), allApplied && errors.Is(err, ErrContested)
+		if refusal.ServerUnavailable(err) {
+			break
 		}
 	}
-	if len(errs) > 0 {
+	if !allApplied {
 		return Report{}, errors.Join(errs...)
 	}
-	report, err := c.prune(ctx, o, &keep, true)
-	for _, child := range children {
-		t, _ := c.locate(o, child) // as it has been once
-		if notReady := t.ready(); notReady != nil {
-			report.add(t.key, notReady)
-		}
+	report, err := c.prune(ctx, o, listed, childrenOfApply)
+	for _, ch := range applied {
+		report.add(ch.Key, ch.ready())
 	}
-	return report, err
+	return report, errors.Join(append(errs, err)...)
 }
 
-// keySet is a set that allocates nothing while it is small.
-type keySet struct {
-	few  [8]childKey
-	n    int
-	many map[childKey]bool
+// listOnce adds the child to listed. Two with one name would undo each other on every pass.
+func (ch *child) listOnce(listed sets.Set[kinds.Key]) error {
+	if listed.Has(ch.Key) {
+		return ch.named(invalidChild(errors.New("it is listed twice")))
+	}
+	listed.Insert(ch.Key)
+	return nil
 }
 
-func (s *keySet) has(key childKey) bool { return slices.Contains(s.few[:s.n], key) || s.many[key] }
-
-// add reports whether key is new.
-func (s *keySet) add(key childKey) bool {
-	switch {
-	case s.has(key):
-		return false
-	case s.n < len(s.few):
-		s.few[s.n] = key
-		s.n++
-	case s.many == nil:
-		s.many = map[childKey]bool{key: true}
-	default:
-		s.many[key] = true
+// ready judges a child that has been applied.
+//
+// Our hash annotation raises a Deployment's generation. Until its controller notices, it would count as not ready
+// although nothing rolls. So it is judged at the generation that its status still describes.
+func (ch *child) ready() error {
+	live := ch.desired
+	generation := live.GetGeneration()
+	oneBehind := ch.ref.Kind.Is("apps", "Deployment") && readiness.ObservedGeneration(live) == generation-1
+	if oneBehind && ch.c.cache.Tracker.Snapshot(ch.Key).RestampedGeneration == generation {
+		live = live.DeepCopyObject().(client.Object)
+		live.SetGeneration(generation - 1)
 	}
-	return true
+	return ch.c.opts.Ready(live)
 }

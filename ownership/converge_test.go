@@ -1,0 +1,284 @@
+package ownership_test
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
+	"github.com/reconcilekit/reconcilekit/ownership"
+)
+
+func TestAnothersFieldGoesWithWhatItDependsOn(t *testing.T) {
+	type dependent struct {
+		form                          form
+		manifest, before, edit, after string
+	}
+	volume := func(source string) string { return inPodSpec(`{volumes: [{name: v, ` + source + `}]}`) }
+	eachCase(t, underRecreate, map[string]dependent{
+		"dropped probe": {asTyped, deploymentYAML,
+			inContainer(`livenessProbe: {tcpSocket: {port: 80}}`), inContainer(`livenessProbe: {timeoutSeconds: 7}`), ""},
+		"dropped probe of a DaemonSet": {asUnstructured, strings.Replace(deploymentYAML, "Deployment", "DaemonSet", 1),
+			inContainer(`readinessProbe: {exec: {command: [a]}}`), inContainer(`readinessProbe: {failureThreshold: 7}`), ""},
+		"switched handler": {asTyped, deploymentYAML,
+			inContainer(`livenessProbe: {httpGet: {port: 80}}`), inContainer(`livenessProbe: {httpGet: {scheme: HTTPS}}`), inContainer(`livenessProbe: {exec: {command: [a]}}`)},
+		"switched volume": {asUnstructured, deploymentYAML,
+			volume(`configMap: {name: a}`), volume(`configMap: {defaultMode: 256}`), volume(`emptyDir: {}`)},
+		"switched strategy": {asTyped, deploymentYAML,
+			"", `{spec: {strategy: {rollingUpdate: {maxSurge: 5}}}}`, `{spec: {strategy: {type: Recreate}}}`},
+		"switched Service type": {asUnstructured, serviceYAML,
+			`{spec: {type: LoadBalancer}}`, `{spec: {loadBalancerSourceRanges: [192.0.2.0/24]}}`, ""},
+	}, func(e *env, c dependent) {
+		unrelated := inContainer(`workingDir: /theirs, env: [{name: THEIRS}]`)
+		if c.manifest == serviceYAML {
+			unrelated = `{spec: {publishNotReadyAddresses: true}}`
+		}
+		after := func() client.Object { return c.form(e.T, amended(e, c.manifest, c.after)) }
+		want := e.applied(c.form(e.T, renamed(amended(e, c.manifest, c.after), "fresh")))
+		require.NoError(e, e.editAsKubectl(want, unrelated))
+
+		original := e.applied(c.form(e.T, amended(e, c.manifest, c.before)))
+		require.NoError(e, e.editAsKubectl(original, c.edit))
+		require.NoError(e, e.editAsKubectl(original, unrelated))
+		e.apply(after())
+		e.requireSurvives(original)
+		e.assertSameEssence(want, original)
+		e.atRest(after)
+	})
+}
+
+func TestLegacyManagerThatUsedApplyIsTakenOver(t *testing.T) {
+	type change struct{ manifest, before, after string }
+	eachCase(t, setup{Options: ownership.Options{LegacyManagers: []string{"old"}}}, map[string]change{
+		"switched handler": {deploymentYAML, inContainer(`livenessProbe: {tcpSocket: {port: 80}}`), inContainer(`livenessProbe: {exec: {command: [a]}}`)},
+		"dropped key":      {configMapYAML, `{data: {dropped: b}}`, ""},
+	}, func(e *env, c change) {
+		original := in(amended(e, c.manifest, c.before), e.ns)
+		require.NoError(e, controllerutil.SetControllerReference(e.owner, original, scheme))
+		require.NoError(e, e.admin.Apply(e.ctx, client.ApplyConfigurationFromUnstructured(original), client.FieldOwner("old")))
+
+		after := func() client.Object { return amended(e, c.manifest, c.after) }
+		e.apply(after())
+		e.requireSurvives(original)
+		e.assertSameEssence(e.applied(renamed(amended(e, c.manifest, c.after), "fresh")), original)
+		e.atRest(after)
+	})
+}
+
+func TestOwnerReferenceFollowsTheOwnersVersion(t *testing.T) {
+	each(t, []mode{withSource, direct}, usual.with(func(s *setup) {
+		s.OnChange = func(child client.Object) ownership.Strategy {
+			return map[string]ownership.Strategy{"kept": ownership.Keep}[child.GetName()]
+		}
+	}), func(e *env) {
+		earlier := parse(e, `{apiVersion: test.example.com/v1alpha1, kind: App, metadata: {name: web, namespace: `+e.ns+`}}`)
+		earlier.SetUID(e.owner.UID)
+		for _, child := range []client.Object{deployment(), configMap("kept", "a", "1"), configMap("mutated")} {
+			write := func(owner client.Object) {
+				desired := child.DeepCopyObject().(client.Object)
+				var err error
+				if child.GetName() == "mutated" {
+					_, err = e.children.CreateOrUpdate(e.ctx, owner, desired, func() error { return nil })
+				} else {
+					_, err = e.children.Apply(e.ctx, owner, desired)
+				}
+				require.NoError(e, err)
+			}
+			write(earlier)
+			before := stored(e, e.blank(child))
+			e.restart()
+			assert.Equal(e, []string{"patch"}, e.writes(func() { write(e.owner); write(e.owner) }), child.GetName())
+
+			after := stored(e, e.blank(child))
+			require.Len(e, after.GetOwnerReferences(), 1)
+			assert.Equal(e, "test.example.com/v1", after.GetOwnerReferences()[0].APIVersion, child.GetName())
+			assert.Equal(e, before.GetGeneration(), after.GetGeneration(), "a new generation could restart Pods")
+			assert.Equal(e, essence(e.T, before), essence(e.T, after))
+		}
+	})
+}
+
+func TestChildThatLostItsAnnotationsIsStillPruned(t *testing.T) {
+	each(t, []mode{withSource, direct}, kinds(&corev1.ConfigMap{}, widgets().Kinds[0]), func(e *env) {
+		e.mutate(configMap("mutated"), func() {})
+		for _, restart := range []bool{false, true} {
+			config, custom := configMap("web", "a", "1"), widget(e, `{size: 1}`)
+			e.sync(config, custom)
+			e.edit(config, `{"metadata":{"annotations":null}}`)
+			e.edit(custom, `{"metadata":{"annotations":{"`+hashKey+`":null,"theirs":"1"}}}`)
+			if restart {
+				e.restart()
+			}
+			e.sync()
+			assert.False(e, e.exists(config), "ConfigMap, restart: %v", restart)
+			assert.False(e, e.exists(custom), "Widget, restart: %v", restart)
+		}
+		assert.True(e, e.exists(configMap("mutated")), "a child of CreateOrUpdate has no annotations either")
+	})
+}
+
+func TestUninstalledKindHasNothingToPrune(t *testing.T) {
+	each(t, []mode{direct}, setup{}, func(e *env) {
+		group := e.ns + ".example.com"
+		crd := parse(e, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.`+group+`}, spec: {group: `+group+`,
+			names: {kind: Gadget, plural: gadgets}, scope: Namespaced, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+		gadgets := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": group + "/v1", "kind": "GadgetList"}}
+		e.create(crd)
+		e.eventually(func() bool { return e.client.List(e.ctx, gadgets.DeepCopy()) == nil }, "the kind is not served")
+		e.Kinds = []client.Object{parse(e, `{apiVersion: `+group+`/v1, kind: Gadget}`), &corev1.ConfigMap{}}
+		e.restart()
+		e.sync(configMap("web"))
+
+		e.remove(crd)
+		e.eventually(func() bool { return apierrors.IsNotFound(e.client.List(e.ctx, gadgets.DeepCopy())) }, "the kind is still served")
+		e.sync(configMap("web"))
+		e.prune()
+		assert.False(e, e.exists(configMap("web")))
+
+		// After a restart the REST mapper does not know the kind either.
+		e.client = newAdmin(e.T)
+		e.restart()
+		e.prune()
+	})
+}
+
+func TestClientWithAFixedRESTMapperDropsAServiceAccount(t *testing.T) {
+	each(t, []mode{direct}, setup{}, func(e *env) {
+		mapper := meta.NewDefaultRESTMapper(nil)
+		mapper.Add(appsv1.SchemeGroupVersion.WithKind("Deployment"), meta.RESTScopeNamespace)
+		mapper.Add(appsv1.SchemeGroupVersion.WithKind("StatefulSet"), meta.RESTScopeNamespace)
+		var err error
+		e.client, err = client.New(cluster.Get(e.T).Config, client.Options{Scheme: scheme, Mapper: mapper})
+		require.NoError(e, err)
+		e.restart()
+		for manifest, form := range map[string]form{deploymentYAML: asTyped, statefulSetYAML: asUnstructured} {
+			e.apply(form(e.T, amended(e, manifest, inPodSpec(`{serviceAccountName: privileged}`))))
+			child := e.applied(form(e.T, parse(e, manifest)))
+			assert.NotContains(e, essence(e.T, stored(e, e.blank(child))), "privileged")
+		}
+	})
+}
+
+// An aggregated API need not accept a resourceVersion in an apply that creates.
+func TestChildIsCreatedWhateverWordsRefuseTheCreateGuard(t *testing.T) {
+	const calico = "Metadata.ResourceVersion = '1' (field must not be set for a Create request)"
+	eachCase(t, setup{}, map[string]*apierrors.StatusError{
+		"400": apierrors.NewBadRequest(calico),
+		"422": {ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: 422, Reason: metav1.StatusReasonInvalid, Message: "a new object has no revision"}},
+		"500": apierrors.NewInternalError(errors.New(calico)),
+	}, func(e *env, refusal *apierrors.StatusError) {
+		refused := false
+		e.intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if req.Method == http.MethodPatch && strings.Contains(bodyOf(e, req), `"resourceVersion"`) && !e.exists(configMap("web")) {
+				refused = true
+				return respond(refusal), nil
+			}
+			return next.RoundTrip(req)
+		})
+		e.apply(configMap("web", "a", "1", "dropped", "2"))
+		require.True(e, refused, "no guard was sent")
+		e.apply(configMap("web", "a", "1"))
+		assert.Equal(e, map[string]string{"a": "1"}, stored(e, configMap("web")).Data)
+	})
+}
+
+func TestChecksumOfAMetadataOnlyObjectChangesWithEachEdit(t *testing.T) {
+	each(t, []mode{direct}, setup{}, func(e *env) {
+		for _, obj := range []client.Object{secret("web", "a", "1"), configMap("web", "a", "1")} {
+			e.create(obj)
+			checksum := func() string {
+				metadata := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: "web"}}
+				metadata.SetGroupVersionKind(e.blank(obj).GroupVersionKind())
+				return ownership.Checksum(stored(e, metadata))
+			}
+			before := checksum()
+			assert.Equal(e, before, checksum())
+			e.edit(obj, `{"data":{"a":"Mg=="}}`)
+			assert.NotEqual(e, before, checksum(), "%T", obj)
+		}
+	})
+}
+
+// watchOutage cuts a client's watches, and holds its informers back until it ends. Then they must list again.
+type watchOutage struct {
+	mu       sync.Mutex
+	cuts     []context.CancelFunc
+	over     chan struct{} // nil before the outage
+	relisted atomic.Bool
+}
+
+func (o *watchOutage) begin() (end func()) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.over = make(chan struct{})
+	for _, cut := range o.cuts {
+		cut()
+	}
+	return sync.OnceFunc(func() { close(o.over) })
+}
+
+func (o *watchOutage) roundTrip(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+	query := req.URL.Query()
+	if !query.Has("watch") && !query.Has("resourceVersion") {
+		return next.RoundTrip(req) // not an informer's
+	}
+	ctx, cut := context.WithCancel(req.Context())
+	o.mu.Lock()
+	o.cuts = append(o.cuts, cut)
+	over := o.over
+	o.mu.Unlock()
+	if over == nil {
+		return next.RoundTrip(req.WithContext(ctx))
+	}
+	<-over
+	if lists := !query.Has("watch") || query.Has("sendInitialEvents"); lists {
+		o.relisted.Store(true)
+	}
+	if !o.relisted.Load() {
+		return respond(apierrors.NewResourceExpired("too old resource version")), nil
+	}
+	return next.RoundTrip(req)
+}
+
+func TestChildCreatedAndDeletedWhileTheWatchIsDownComesBack(t *testing.T) {
+	each(t, []mode{direct}, configMaps.with(func(s *setup) { s.expiring = true }), func(e *env) {
+		var outage watchOutage
+		e.mgr = testcluster.NewManager(e.T, testcluster.Intercept(cluster.Get(e.T).Config, outage.roundTrip),
+			manager.Options{Scheme: scheme, Cache: cache.Options{DefaultNamespaces: map[string]cache.Config{e.ns: {}}}})
+		testcluster.StartManager(e.T, e.mgr)
+		e.mode, e.client = withSource, e.mgr.GetClient()
+		e.restart()
+		e.woken() // The watch is up.
+
+		end := outage.begin()
+		defer end()
+		e.apply(configMap("web", "a", "1"))
+		require.NoError(e, e.admin.Delete(e.ctx, e.blank(configMap("web"))))
+		end()
+
+		e.eventually(func() bool {
+			if slices.Contains(e.drain(), "web") {
+				e.apply(configMap("web", "a", "1"))
+			}
+			return e.exists(configMap("web"))
+		}, "nothing woke the owner")
+	})
+}

@@ -1,0 +1,161 @@
+package fieldset
+
+import "slices"
+
+// Diff returns the smallest fields that differ between two versions of an object. A list whose items
+// have changed places differs as a whole.
+func Diff(a, b *Field) []Path { return appendDiff(nil, nil, a, b) }
+
+func appendDiff(paths []Path, path Path, a, b *Field) []Path {
+	if !a.hasMembersLike(b) {
+		if a.Equal(b) {
+			return paths
+		}
+		return append(paths, path)
+	}
+	if a.isList && !slices.Equal(a.stepsAlsoIn(b), b.stepsAlsoIn(a)) {
+		return append(paths, path)
+	}
+	for _, step := range a.order {
+		paths = appendDiff(paths, path.then(step), a.members[step], b.members[step])
+	}
+	for _, step := range b.order {
+		if a.members[step] == nil {
+			paths = append(paths, path.then(step))
+		}
+	}
+	return paths
+}
+
+func (f *Field) stepsAlsoIn(other *Field) []Step {
+	return slices.DeleteFunc(slices.Clone(f.order), func(step Step) bool { return other.members[step] == nil })
+}
+
+// Written returns the fields that we changed between two versions of an object, and another manager that had one.
+func Written(before, after *Field) (paths []Path, manager string) {
+	if len(before.owners) > 0 {
+		paths = Diff(before, before.Like(after.Document()))
+	} else { // A cache has stripped its managedFields.
+		paths = Diff(after.Like(before.Document()), after)
+	}
+	// An apply holds no lock, so the versions may also differ by someone else's write, or by a default.
+	paths = slices.DeleteFunc(paths, func(path Path) bool {
+		stored := after.At(path)
+		return after.Ours() && stored != nil && !stored.Ours()
+	})
+	for _, path := range paths {
+		if manager == "" {
+			manager = before.At(path).OtherManager()
+		}
+	}
+	return paths, manager
+}
+
+// Held returns the part of a live object that we manage.
+func (f *Field) Held() *Field {
+	if !f.Ours() {
+		return nil
+	}
+	if f.isLeaf() {
+		return f
+	}
+	held := f.emptied()
+	for _, step := range f.order {
+		held.add(step, f.members[step].Held())
+	}
+	return held
+}
+
+// Merge returns what a forced apply of want would make of live, before defaults and admission.
+func Merge(live, want *Field) *Field {
+	if want == nil {
+		return live.released()
+	}
+	if !live.hasMembersLike(want) {
+		return want
+	}
+	position := make(map[Step]int, len(live.order))
+	for i, step := range live.order {
+		position[step] = i
+	}
+	merged, next := live.emptied(), 0
+	addOthersBefore := func(end int) {
+		for ; next < end; next++ {
+			if step := live.order[next]; want.members[step] == nil {
+				merged.add(step, live.members[step].released())
+			}
+		}
+	}
+	// As on the server, our items are stored in our order, and a new one comes after the others' items at its place.
+	stored := want.stepsAlsoIn(live)
+	for _, step := range want.order {
+		if len(stored) == 0 {
+			addOthersBefore(len(live.order))
+		} else if addOthersBefore(position[stored[0]]); step == stored[0] {
+			stored = stored[1:]
+		}
+		merged.add(step, Merge(live.members[step], want.members[step]))
+	}
+	addOthersBefore(len(live.order))
+	return merged
+}
+
+// released returns what is left of a live field once we no longer set it.
+func (f *Field) released() *Field {
+	switch {
+	case !f.Ours():
+		return f
+	case f.OtherManager() == "":
+		return nil
+	case f.isLeaf():
+		return f
+	}
+	left := f.emptied()
+	for _, step := range f.order {
+		member := f.members[step]
+		if !member.isKey {
+			member = member.released()
+		}
+		left.add(step, member)
+	}
+	return left
+}
+
+// Empties reports whether want has an empty struct, map or list in which we now manage something. An apply would
+// turn that into a null, or drop it with what is around it. Lists count only if withLists.
+func Empties(live, want *Field, withLists bool) (empties bool) {
+	want.walk(nil, func(path Path, f *Field) bool {
+		empty, counts := !f.isLeaf() && len(f.order) == 0, withLists || !f.isList
+		if empty && counts && !path.InMetadata() && live.At(path).Ours() && len(live.At(path).Held().order) > 0 {
+			empties = true
+		}
+		return !empties
+	})
+	return empties
+}
+
+// Extras returns the largest fields within parts that merged has and want does not set: defaults, and what
+// others have added. Metadata is left out.
+func Extras(merged, want *Field, parts []Path) (extras []Path) {
+	merged.walk(nil, func(path Path, f *Field) bool {
+		if path.InMetadata() || !path.Overlaps(parts) {
+			return false
+		}
+		isExtra := path.WithinAny(parts) && want.At(path) == nil
+		if isExtra && !f.isKey {
+			extras = append(extras, path)
+		}
+		return !isExtra
+	})
+	return extras
+}
+
+// MapEntries returns the paths of what the struct or map at path holds.
+func (f *Field) MapEntries(path Path) (entries []Path) {
+	if inner := f.At(path); inner != nil && !inner.isList {
+		for _, step := range inner.order {
+			entries = append(entries, path.then(step))
+		}
+	}
+	return entries
+}

@@ -1,0 +1,137 @@
+package fieldset
+
+import (
+	"fmt"
+	"slices"
+
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+)
+
+// Yielded says what yielding some fields does to an apply.
+type Yielded struct {
+	// Left are the fields that another manager has set. We do not send them.
+	Left []Path
+	// Carried are those that only we manage and no longer want. We send their live values, since leaving
+	// them out would reset them before another manager has acted.
+	Carried []Path
+}
+
+// Yield finds the fields of live that patterns name, and says what to do about each.
+func Yield(live, want *Field, patterns []Path) (y Yielded, err error) {
+	live.walk(nil, func(path Path, f *Field) bool {
+		if !path.Overlaps(patterns) {
+			return false
+		}
+		manager := f.OtherManager()
+		switch {
+		case !f.isLeaf() || f.isKey:
+		case !path.WithinAny(patterns):
+			if manager != "" && !f.Ours() && want.At(path) != nil {
+				err = fmt.Errorf("%q has taken all of %s, which is atomic; yield that, and not a part of it", manager, path)
+			}
+		case manager != "":
+			y.Left = append(y.Left, path)
+		case f.Ours() && droppedAlone(live, want, path, patterns):
+			y.Carried = append(y.Carried, path)
+		}
+		return true
+	})
+	return y, err
+}
+
+// droppedAlone reports whether want lacks the yielded field that holds path, but not because it lacks something
+// larger, such as the whole container or probe.
+func droppedAlone(live, want *Field, path Path, patterns []Path) bool {
+	depth := 1
+	for depth <= len(path) && want.At(path[:depth]) != nil {
+		depth++
+	}
+	if depth > len(path) {
+		return false
+	}
+	dropped := path[:depth]
+	// If want still sets a yielded map or list, it decides what is in it.
+	stillSet := dropped.Parent().WithinAny(patterns)
+	alone := !stillSet && !dropped[depth-1].Item
+	live.At(dropped).Held().walk(dropped, func(inner Path, f *Field) bool {
+		if f.isLeaf() && !inner.WithinAny(patterns) {
+			alone = false
+		}
+		return alone
+	})
+	return alone
+}
+
+// Apply returns want as it is to be sent.
+func (y Yielded) Apply(live, want *Field) *Field {
+	for _, path := range y.Left {
+		if want.At(path) == nil {
+			continue
+		}
+		// Sending the empty struct around it would make that ours.
+		for len(path) > 1 && len(want.At(path.Parent()).order) == 1 {
+			path = path.Parent()
+		}
+		want = want.With(path, nil)
+	}
+	return want.withItems(y.Carried, live)
+}
+
+// All returns the yielded fields that have a value.
+func (y Yielded) All() []Path { return slices.Concat(y.Left, y.Carried) }
+
+// Only returns an object that holds just those of paths which f has, and the keys of their items.
+func (f *Field) Only(paths []Path) map[string]any {
+	present := slices.DeleteFunc(slices.Clone(paths), func(p Path) bool { return f.At(p) == nil })
+	return f.emptied().withItems(present, f).Document()
+}
+
+// withItems is WithAll that also copies the keys of the items on the way.
+func (f *Field) withItems(paths []Path, source *Field) *Field {
+	for _, path := range paths {
+		for depth := range path {
+			for _, entry := range source.MapEntries(path[:depth]) {
+				if path[max(depth-1, 0)].Item && source.At(entry).isKey && f.At(entry) == nil {
+					f = f.With(entry, source.At(entry))
+				}
+			}
+		}
+		f = f.With(path, source.At(path))
+	}
+	return f
+}
+
+// Graft returns document with the fields at paths as they are in values, which is from Only. A field
+// of an item that document lacks is left out.
+func Graft(document, values map[string]any, paths []Path) map[string]any {
+	// The paths name the keys of every list on the way, which is all that has to be known of the schema.
+	set := fieldpath.NewSet()
+	for _, path := range paths {
+		set.Insert(path.elements())
+	}
+	source := build(values, owners{{inside: set}}, nil, true)
+	target := source.Like(document)
+	for _, path := range paths {
+		hasItems := true
+		for depth := range path.Parent() {
+			if path[depth].Item && target.At(path[:depth+1]) == nil {
+				hasItems = false
+			}
+		}
+		if hasItems {
+			target = target.With(path, source.At(path))
+		}
+	}
+	return target.Document()
+}
+
+func (p Path) elements() (elements fieldpath.Path) {
+	for _, step := range p {
+		element, err := fieldpath.DeserializePathElement(step.Name)
+		if !step.Item || err != nil {
+			element = fieldpath.FieldNameElement(step.Name)
+		}
+		elements = append(elements, element)
+	}
+	return elements
+}

@@ -1,0 +1,143 @@
+package tracker
+
+import (
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/utils/clock"
+)
+
+const (
+	repairWindow = time.Minute
+	firstDelay   = time.Second
+	maxDelay     = time.Minute
+	// quietPeriod is how long after the other side's last edit a contest ends. It is longer than maxDelay, as the
+	// other side may be this library too.
+	quietPeriod = 90 * time.Second
+)
+
+// Attempt is one desired form of one child. Both are hashes, so that nothing here keeps a deleted object's name.
+type Attempt struct{ Child, Desired uint64 }
+
+// Edit is what a repair undid.
+type Edit struct {
+	Manager string
+	Fields  []string
+	Deleted bool
+}
+
+// Contest is a fight over a child.
+type Contest struct {
+	Edit
+	// Wait is the time until the next repair, or until the contest ends if nothing needs one.
+	Wait time.Duration
+}
+
+// Repairs counts how often each child is repaired, and holds repairs back once that is too often. It is safe for
+// concurrent use.
+type Repairs struct {
+	limit int
+	clock clock.Clock
+
+	// lastWritten has to outlast a child's deletion, and cannot know when the owner goes. So it has a fixed size,
+	// and children share its places. Losing a place only delays the count.
+	lastWritten [2048]atomic.Uint64
+
+	mu        sync.Mutex
+	histories *cache.Expiring // Attempt.Child to *history
+}
+
+type history struct {
+	repairs []time.Time // within repairWindow
+	edit    Edit        // the last
+
+	// The rest is zero until the child is contested.
+	desired    uint64
+	delay      time.Duration
+	nextRepair time.Time
+	endsAt     time.Time
+	needsOne   bool // an edit has been seen since the last repair
+}
+
+// NewRepairs allows limit repairs of a child in a minute. A negative limit allows any number.
+func NewRepairs(limit int, c clock.Clock) *Repairs {
+	return &Repairs{limit: limit, clock: c, histories: cache.NewExpiringWithClock(c)}
+}
+
+func (r *Repairs) place(child uint64) *atomic.Uint64 {
+	return &r.lastWritten[child%uint64(len(r.lastWritten))]
+}
+
+// Wrote notes a write of any kind.
+func (r *Repairs) Wrote(a Attempt) { r.place(a.Child).Store(a.Child ^ a.Desired) }
+
+// Deleted notes that we deleted a child, so that making it again is no repair.
+func (r *Repairs) Deleted(child uint64) { r.place(child).Store(0) }
+
+// Repeats reports whether our last write to the child was of this same desired form.
+func (r *Repairs) Repeats(a Attempt) bool { return r.place(a.Child).Load() == a.Child^a.Desired }
+
+// Allow reports whether a repair may be sent now.
+func (r *Repairs) Allow(a Attempt) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	h, now := r.history(a.Child), r.clock.Now()
+	if h.delay == 0 {
+		h.repairs = slices.DeleteFunc(h.repairs, func(at time.Time) bool { return now.Sub(at) >= repairWindow })
+		if r.limit < 0 || len(h.repairs) < r.limit {
+			return true
+		}
+		h.delay, h.nextRepair = firstDelay, now.Add(firstDelay)
+	}
+	if h.desired = a.Desired; !h.needsOne {
+		h.needsOne, h.endsAt = true, now.Add(quietPeriod)
+		r.histories.Set(a.Child, h, quietPeriod)
+	}
+	return !now.Before(h.nextRepair)
+}
+
+// Repaired notes a repair that changed something.
+func (r *Repairs) Repaired(a Attempt, edit Edit) {
+	if r.limit < 0 {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	h, now := r.history(a.Child), r.clock.Now()
+	if h.edit = edit; h.delay == 0 {
+		h.repairs = append(h.repairs, now)
+		r.histories.Set(a.Child, h, repairWindow)
+		return
+	}
+	h.delay = min(2*h.delay, maxDelay)
+	h.nextRepair, h.needsOne = now.Add(h.delay), false
+}
+
+// Any reports whether some child has been repaired lately. It spares a settled pass the rest.
+func (r *Repairs) Any() bool { return r.histories.Len() > 0 }
+
+// Contested returns the contest over this desired form of a child, if there is one. It lasts through the moments
+// in which the child is as desired, which settled says.
+func (r *Repairs) Contested(a Attempt, settled bool) (Contest, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	h := r.history(a.Child)
+	if h.delay == 0 || h.desired != a.Desired {
+		return Contest{}, false
+	}
+	next := h.nextRepair
+	if settled {
+		next = h.endsAt
+	}
+	return Contest{Edit: h.edit, Wait: max(next.Sub(r.clock.Now()), time.Millisecond)}, true
+}
+
+func (r *Repairs) history(child uint64) *history {
+	if h, ok := r.histories.Get(child); ok {
+		return h.(*history)
+	}
+	return &history{}
+}

@@ -1,0 +1,146 @@
+package ownership
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilekit/reconcilekit/internal/live"
+	"github.com/reconcilekit/reconcilekit/internal/outcome"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/childcache"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/handover"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/plan"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/statefulset"
+)
+
+// replace handles a change to an immutable field. It deletes the child if plan.MayReplace agrees, and the next
+// step creates it.
+func (a *application) replace(ctx context.Context, refusal error, diagnosis plan.Diagnosis) (next, error) {
+	desired, err := a.document()
+	if err != nil {
+		return done, err
+	}
+	inherited, err := a.yieldedValues(desired)
+	if err != nil {
+		return done, err
+	}
+	desired = inherited.Into(desired)
+	stored := a.fieldsOf(a.live.Object).Document()
+	evidence := plan.Evidence{
+		Asked: a.policy.OnChange.replaces(), KeepsPods: a.policy.OnChange == RecreateKeepingPods,
+		Retained: a.Retain, OwnValidation: true, OurChange: diagnosis.Doubt == "",
+		DeletesClaims: statefulset.DeletesClaims(stored), AdoptsPods: statefulset.AdoptsPods(stored, desired),
+	}
+	if verdict := plan.MayReplace(evidence); verdict != plan.TryNewChild {
+		return done, notReplaced(verdict, diagnosis, refusal)
+	}
+	if a.Owner.Deleting() {
+		return done, ownerDeleting(a.Owner)
+	}
+	evidence.NewChild = plan.Accepted
+	if err = a.writer().DryRuns(ctx, a.live, stored, a.hash).Create(desired); err != nil {
+		evidence.NewChild = plan.Rejected
+	}
+	if plan.MayReplace(evidence) != plan.Replace {
+		return done, fmt.Errorf("not replaced, as the new one would be refused: %w", err)
+	}
+
+	// A Job's default would orphan its Pods, and foreground deletion never ends where there is no garbage collector.
+	dependents := metav1.DeletePropagationBackground
+	if evidence.KeepsPods {
+		dependents = metav1.DeletePropagationOrphan
+		if err := a.growClaims(ctx, stored, desired); err != nil {
+			return done, fmt.Errorf("not replaced, as its volume claims cannot grow: %w", err)
+		}
+	}
+	if inherited != nil && a.handsOver() {
+		if err := handover.Store(ctx, a.c.client, &a.Child, inherited); err != nil {
+			return done, fmt.Errorf("not replaced: %w", err)
+		}
+	}
+	deletion, err := a.writer().Delete(ctx, a.live, dependents)
+	if err != nil {
+		return afterWrite(a.live, done, fmt.Errorf("deleting it to replace it: %w", err))
+	}
+	a.change.replaced(a.live, diagnosis.Fields)
+	a.c.repairs.Deleted(a.attempt(0).Child)
+	if !deletion.Gone {
+		return done, errTerminating
+	}
+	a.live, a.inherited, a.remedied = childcache.View{Live: a.live.Live}, inherited, true
+	return judgeAgain, nil
+}
+
+// notReplaced says which fields are immutable, and why the child stays.
+func notReplaced(verdict plan.Verdict, diagnosis plan.Diagnosis, refusal error) error {
+	why := diagnosis.Doubt
+	switch verdict {
+	case plan.IsRetained:
+		why = "it is retained"
+	case plan.WouldDeleteClaims:
+		why = "that would delete its volume claims; use RecreateKeepingPods"
+	case plan.WouldStrandPods:
+		why = "the new selector would not adopt its Pods"
+	}
+	const mostNamed = 5
+	fields := fieldset.Strings(diagnosis.Fields)
+	message := "it"
+	if len(fields) > 0 {
+		message = strings.Join(fields[:min(len(fields), mostNamed)], ", ")
+	}
+	switch message += " cannot be changed in place"; {
+	case verdict != plan.NotAsked:
+		message += ", and the child is not replaced, as " + why
+	case why != "":
+		message += " (" + why + ")"
+	}
+	return outcome.Blocked(reasonImmutable, fmt.Errorf("%s: %w", message, refusal))
+}
+
+// growClaims gives a StatefulSet's claims the sizes of its new templates. It changes none unless a dry run accepts all.
+func (a *application) growClaims(ctx context.Context, stored, desired map[string]any) error {
+	if !a.ref.Kind.Is("apps", "StatefulSet") {
+		return nil
+	}
+	growths, err := statefulset.Growths(a.Key.Name, stored, desired)
+	if err != nil || len(growths) == 0 {
+		return outcome.Blocked(reasonImmutable, err)
+	}
+	kind := kinds.New(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"))
+	// A claim that was made ahead of its Pod may have none of the StatefulSet's labels.
+	claims, err := a.c.cache.ListLive(ctx, kind, client.InNamespace(a.Key.Namespace))
+	if err != nil {
+		return err
+	}
+	grow := func(claim *unstructured.Unstructured, opts ...client.PatchOption) (*unstructured.Unstructured, error) {
+		grown := statefulset.Grown(claim, growths)
+		if grown == nil {
+			return nil, nil
+		}
+		opts = append(opts, client.FieldOwner(a.Manager), live.Unwaited(true))
+		return grown, a.c.client.Patch(ctx, grown, client.MergeFrom(claim), opts...)
+	}
+	for i := range claims.Items {
+		if _, err := grow(&claims.Items[i], client.DryRunAll); client.IgnoreNotFound(err) != nil {
+			return err
+		}
+	}
+	for i := range claims.Items {
+		grown, err := grow(&claims.Items[i])
+		if client.IgnoreNotFound(err) != nil {
+			return err
+		}
+		if grown != nil && err == nil {
+			size := fieldset.Names(statefulset.StoragePath...).String()
+			a.c.announce(ctx, kind.Key(grown), Change{Action: ActionUpdate, Owner: a.Owner.Object, Child: grown, Fields: []string{size}})
+		}
+	}
+	return nil
+}

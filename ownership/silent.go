@@ -1,0 +1,68 @@
+package ownership
+
+import (
+	"context"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation/field"
+
+	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/plan"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/write"
+)
+
+// This file holds the two changes that the API server accepts as an apply, and then stores wrongly.
+
+// mayEmptyAPart is a cheap first test for emptiesAPart.
+func (a *application) mayEmptyAPart() bool {
+	if a.hashIsCurrent() {
+		return false
+	}
+	want := a.codec().JSON(a.desired, nil)
+	return strings.Contains(want, ":{}") || strings.Contains(want, ":[]")
+}
+
+// emptiesAPart reports whether we take the last member out of a struct, map or list that we still want.
+// A built-in kind stores an empty list as it stores none.
+func (a *application) emptiesAPart(m write.Manifest) (bool, error) {
+	if a.updated || !a.mayEmptyAPart() {
+		return false, nil
+	}
+	live, sent, err := a.liveAndSent(m)
+	return err == nil && fieldset.Empties(live, sent, !a.ref.Kind.Builtin), err
+}
+
+// sendAsUpdate writes what the apply should have made of the child.
+func (a *application) sendAsUpdate(ctx context.Context, m write.Manifest) (next, error) {
+	if current, err := a.readWhole(ctx); err != nil {
+		return done, err
+	} else if !current {
+		return judgeAgain, nil
+	}
+	live, sent, err := a.liveAndSent(m)
+	if err != nil {
+		return done, err
+	}
+	return a.updateTo(ctx, fieldset.Merge(live, sent).Document())
+}
+
+var clusterIP = fieldset.Names("spec", "clusterIP")
+
+func (a *application) mayDropHeadless() bool {
+	return a.ref.Kind.Is("", "Service") && plan.IsHeadless(a.live.Object) && !plan.IsHeadless(a.desired) && !a.hashIsCurrent()
+}
+
+// headlessRefusal is the one refusal that the API server fails to give: see plan.DropsHeadless.
+func (a *application) headlessRefusal() error {
+	if !a.mayDropHeadless() {
+		return nil
+	}
+	document, err := a.document()
+	if live := a.fieldsOf(a.live.Object); err != nil || !plan.DropsHeadless(live, live.Like(document)) {
+		return nil
+	}
+	return apierrors.NewInvalid(*a.Key.Kind, a.Key.Name, field.ErrorList{
+		field.Forbidden(field.NewPath("spec", "clusterIP"), "a headless Service cannot be given an address"),
+	})
+}
