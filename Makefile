@@ -52,16 +52,19 @@ demo-programs: programs
 	@$(FLOOR) hack/go-build.sh -o bin/locust-operator ./examples/locust
 	@$(FLOOR) hack/go-build.sh -o bin/demo ./hack/demo
 
-programs: ## Install etcd, the Kubernetes servers, kubectl and Locust in bin/programs
+programs: ## Install etcd, the Kubernetes servers, kubectl, Locust and Valkey in bin/programs
 	@hack/install-programs.sh
 
-.PHONY: test test-newest test-oldest test-kube-1.37 fuzz
+.PHONY: test test-slow test-newest test-oldest test-kube-1.37 fuzz
 test: programs bin/newest.work ## Run every test on a real control plane, most with the race detector
 	@echo "Compiling and testing. The first time, nothing is printed for a few minutes."
 	$(call each,$(FLOOR_MODULES),$(ASSETS) $(FLOOR) $(GO_TEST) $(TESTFLAGS) ./...)
 	@echo "test: the benchmark and the heap, without the race detector"
 	@$(ASSETS) $(NEWEST) $(GO_TEST) $(TESTFLAGS) ./internal/test/bench/...
 	@$(ASSETS) $(NEWEST) $(GO_TEST) -run=TestHeap $(TESTFLAGS) ./internal/test/faults
+
+test-slow: programs ## Run the tests named TestSlow..., which skip unless RECONCILEKIT_SLOW=1
+	$(call each,$(FLOOR_MODULES),$(ASSETS) $(PLAIN) RECONCILEKIT_SLOW=1 $(GO_TEST) -timeout=2h -run='^TestSlow' $(TESTFLAGS) ./...)
 
 # Each run of the library's tests covers one more combination: `test` has the oldest controller-runtime, test-newest has
 # the newest with read-your-writes on, and test-oldest has it with that off.
@@ -104,6 +107,7 @@ generate: $(CONTROLLER_GEN) ## Regenerate CRDs, RBAC and deep-copy code
 	$(CONTROLLER_GEN) object crd paths=./internal/test/testapi/... output:crd:dir=internal/test/testapi/crd
 	$(CONTROLLER_GEN) $(call generators,locust) crd:allowDangerousTypes=true,generateEmbeddedObjectMeta=true
 	$(CONTROLLER_GEN) $(call generators,cfp) crd
+	$(if $(wildcard examples/valkey),$(CONTROLLER_GEN) $(call generators,valkey) crd)
 
 generators = paths=./examples/$(1)/... object rbac:roleName=$(1)-operator \
 	output:crd:dir=examples/$(1)/config/crd/bases output:rbac:dir=examples/$(1)/config/rbac

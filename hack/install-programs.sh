@@ -4,11 +4,13 @@
 #   1. the folder $KUBEBUILDER_ASSETS, or for locust also PATH;
 #   2. conda-forge, if micromamba is on PATH;
 #   3. source: hack/kube for the Go programs, a virtualenv for locust.
-# Nothing is installed outside bin/.
+# It adds valkey-server and valkey-cli where conda-forge or PATH has them. Without them, the tests that need them skip.
+# Nothing is installed outside bin/. With the arguments "locust VERSION" it only installs that into bin/locust-VERSION.
 set -eu
 
 kube_version=1.34.3
 locust_version=2.43.3
+valkey_version=9.1.0
 
 root=$(cd "$(dirname "$0")/.." && pwd)
 bin=$root/bin
@@ -49,7 +51,7 @@ conda() {
 	echo "Installing $* from conda-forge into ${prefix#"$root"/}"
 	MAMBA_ROOT_PREFIX=$bin/mamba micromamba create --yes --quiet --prefix "$prefix" \
 		--override-channels --channel conda-forge "$@" && return
-	echo "micromamba failed, so they will be installed without it." >&2
+	echo "micromamba could not install $*." >&2
 	return 1
 }
 
@@ -78,11 +80,27 @@ install_locust() {
 		echo "Install it yourself so that it is on PATH, or install micromamba, and run this again." >&2
 		exit 1
 	fi
-	link "$from/bin/locust"
 }
 
+link_valkey() {
+	link "$1/valkey-server" && link "$1/valkey-cli"
+}
+
+install_valkey() {
+	[ -n "$given" ] && link_valkey "$given" && return
+	from=$bin/valkey-$valkey_version
+	once "$from" conda "$from" "valkey-server=$valkey_version" && link_valkey "$from/bin" && return
+	found=$(command -v valkey-server) && link_valkey "${found%/*}"
+}
+
+if [ "${1:-}" = locust ]; then
+	locust_version=$2
+	install_locust
+	exit
+fi
+
 # Locust first: if it cannot be had, the user should not learn that after a long build.
-{ [ -n "$given" ] && link "$given/locust"; } || link "$(command -v locust || true)" || install_locust
+{ [ -n "$given" ] && link "$given/locust"; } || link "$(command -v locust || true)" || { install_locust && link "$from/bin/locust"; }
 
 set --
 for name in etcd kube-apiserver kube-controller-manager kubectl; do
@@ -93,3 +111,5 @@ if [ $# -gt 0 ]; then
 	[ -z "$given" ] || echo "KUBEBUILDER_ASSETS has no $*; adding what is missing."
 	install_kube "$@"
 fi
+
+install_valkey || echo "Could not install valkey-server $valkey_version, and PATH has none. The tests that need it will skip." >&2
