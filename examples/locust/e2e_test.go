@@ -49,9 +49,7 @@ func TestSamplePassesAndReportsTheRequestsThatTheTargetCounted(t *testing.T) {
 	assert.True(t, conditions.IsTrue(s.test, v2.WorkersConnected))
 	assert.True(t, conditions.IsTrue(s.test, v2.PodsHealthy))
 	assert.Len(t, s.pods(resources.Worker), 2, "the Pods stay, for their logs")
-	log, err := shared.kubelet.Log(client.ObjectKeyFromObject(&s.pods(resources.Master)[0]))
-	require.NoError(t, err)
-	assert.NotContains(t, log, "SIGTERM", "a master that is terminated writes no --html report")
+	assert.NotContains(t, s.log(resources.Master), "SIGTERM", "a master that is terminated writes no --html report")
 	assert.Regexp(t, fmt.Sprintf(`PHASE +WORKERS +CONNECTED +REQUESTS +FAILURES +P95 .*\ndemo +Succeeded +2 +2 +%d +0 +%d `, results.Requests, results.P95Ms),
 		mustKubectl(t, "", "get", "lotest", "-n", s.test.Namespace))
 	s.until("the event of success", func() bool {

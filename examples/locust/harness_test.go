@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"flag"
@@ -42,10 +43,14 @@ import (
 
 const (
 	// asOperator makes the test binary run main, so that tests can kill the real program without building it.
-	asOperator   = "LOCUST_TEST_AS_OPERATOR"
+	asOperator = "LOCUST_TEST_AS_OPERATOR"
+	// otherLocust is the path of a Locust to run in place of the one in KUBEBUILDER_ASSETS.
+	otherLocust  = "LOCUST_PROGRAM"
 	missingImage = "locustio/locust:missing"
-	patience     = 3 * time.Minute
-	tick         = 200 * time.Millisecond
+	// slowSandbox, as an annotation, keeps a Pod Running after its container has ended, for long enough to act on that.
+	slowSandbox = "example.com/slow-sandbox"
+	patience    = 3 * time.Minute
+	tick        = 200 * time.Millisecond
 )
 
 var cluster = testcluster.Shared{Options: testcluster.Options{
@@ -126,10 +131,14 @@ type operator struct {
 }
 
 func startOperator(t *testing.T, kubeconfig string, args ...string) *operator {
+	return startProgram(t, os.Args[0], kubeconfig, args...)
+}
+
+func startProgram(t *testing.T, program, kubeconfig string, args ...string) *operator {
 	log, err := os.CreateTemp(shared.dir, "operator-")
 	require.NoError(t, err)
 	defer func() { _ = log.Close() }()
-	cmd := exec.Command(os.Args[0], args...)
+	cmd := exec.Command(program, args...)
 	cmd.Env = []string{asOperator + "=1", "KUBECONFIG=" + kubeconfig, "HOME=" + shared.dir, "GORACE=halt_on_error=1"}
 	cmd.Stdout, cmd.Stderr = log, log
 	p, err := process.Start(cmd)
@@ -186,9 +195,11 @@ import requests
 from locust import HttpUser, LoadTestShape, constant, task
 
 class UntilTold(LoadTestShape):
+    ramp = 2, 2
+
     def tick(self):
         if self.get_run_time() < 240 and requests.get(self.runner.environment.host + "/go-on").ok:
-            return 2, 2
+            return self.ramp
 
 class Visitor(HttpUser):
     wait_time = constant(0.1)
@@ -205,12 +216,18 @@ func newScenario(t *testing.T) *scenario {
 	shared.started.Do(func() {
 		var err error
 		shared.kubelet, err = kubelet.Start(t.Context(), cluster.Get(t).Config, kubelet.Options{
-			Locust: locust, Dir: shared.dir,
+			Locust: cmp.Or(os.Getenv(otherLocust), locust), Dir: shared.dir,
 			Pull: func(image string) error {
 				if image == missingImage {
 					return errors.New("manifest unknown")
 				}
 				return nil
+			},
+			SandboxStop: func(pod *corev1.Pod) time.Duration {
+				if pod.Annotations[slowSandbox] != "" {
+					return 4 * time.Second
+				}
+				return 200 * time.Millisecond
 			},
 		})
 		require.NoError(t, err)
@@ -361,6 +378,13 @@ func (s *scenario) pods(role string) []corev1.Pod {
 	require.NoError(s, s.client.List(s.Context(), &pods, client.InNamespace(s.test.Namespace),
 		client.MatchingLabels{"performance-test-pod-name": s.test.Name + "-" + role}))
 	return pods.Items
+}
+
+// log returns what the role's first Pod has written.
+func (s *scenario) log(role string) string {
+	log, err := shared.kubelet.Log(client.ObjectKeyFromObject(&s.pods(role)[0]))
+	require.NoError(s, err)
+	return log
 }
 
 func (s *scenario) signal(role string, signal syscall.Signal) {

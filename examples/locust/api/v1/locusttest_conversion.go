@@ -18,11 +18,18 @@ import (
 // reads and writes an object loses none of the fields that it cannot see.
 const specAnnotation = "locust.io/v2-spec"
 
+// undecodableAnnotation marks a v1 object that lacks values of its v2 form. It
+// can be read, so that lists work, but writing it back would erase them.
+const undecodableAnnotation = "locust.io/v2-undecodable"
+
 // ConvertTo fills hub, a v2 LocustTest, from t.
 func (t *LocustTest) ConvertTo(hub conversion.Hub) error {
 	out, ok := hub.(*v2.LocustTest)
 	if !ok {
 		return fmt.Errorf("cannot convert a LocustTest to %T", hub)
+	}
+	if faults, ok := t.Annotations[undecodableAnnotation]; ok {
+		return fmt.Errorf("correct this through %s first: %s", v2.GroupVersion, faults)
 	}
 	in := t.DeepCopy()
 	out.ObjectMeta, out.Spec, out.Status = in.ObjectMeta, v2.LocustTestSpec{}, in.Status
@@ -48,6 +55,9 @@ func (t *LocustTest) ConvertFrom(hub conversion.Hub) error {
 	in = in.DeepCopy()
 	t.ObjectMeta, t.Spec, t.Status = in.ObjectMeta, specOf(&in.Spec), in.Status
 	delete(t.Annotations, specAnnotation)
+	if in.Undecodable != "" {
+		metav1.SetMetaDataAnnotation(&t.ObjectMeta, undecodableAnnotation, in.Undecodable)
+	}
 
 	var back v2.LocustTestSpec
 	t.Spec.writeTo(&back)

@@ -32,6 +32,7 @@ func TestV2SurvivesARoundTripThroughV1(t *testing.T) {
 	for seed := range int64(200) {
 		var in, out v2.LocustTest
 		filler(seed).Fill(&in)
+		in.Undecodable = ""
 		if in.Spec.TestFiles.Locustfile != "" {
 			in.Spec.TestFiles.ConfigMapRef = ""
 		}
@@ -106,4 +107,10 @@ func TestEditThroughV1WinsOverTheSavedSpec(t *testing.T) {
 
 	old.Annotations[specAnnotation] = "{"
 	assert.ErrorContains(t, old.ConvertTo(&hub), specAnnotation)
+}
+
+func TestObjectWithAnUndecodableValueIsReadButNotWrittenBack(t *testing.T) {
+	var old LocustTest
+	require.NoError(t, old.ConvertFrom(&v2.LocustTest{Undecodable: "spec.volumes[0].secret.defaultMode: too large"}))
+	assert.ErrorContains(t, old.ConvertTo(&v2.LocustTest{}), "spec.volumes[0].secret.defaultMode")
 }

@@ -32,6 +32,7 @@ const (
 	ReasonThresholdMissed       = "ThresholdMissed"
 	ReasonRequestsFailed        = "RequestsFailed"
 	ReasonScriptError           = "ScriptError"
+	ReasonUnsupportedVersion    = "UnsupportedVersion"
 	ReasonMasterNeverStarted    = "MasterNeverStarted"
 	ReasonWorkersNeverConnected = "WorkersNeverConnected"
 	ReasonWorkersLost           = "WorkersLost"

@@ -28,6 +28,10 @@ type LocustTest struct {
 	Spec LocustTestSpec `json:"spec"`
 	// +kubebuilder:default={"observedGeneration":-1}
 	Status LocustTestStatus `json:"status,omitempty"`
+
+	// Undecodable names the stored values that this copy lacks, since they do not
+	// fit their Go types. An Update with such a copy would erase them.
+	Undecodable string `json:"-"`
 }
 
 // Hub marks v2 as the version that the others convert through.

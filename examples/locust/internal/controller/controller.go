@@ -2,6 +2,7 @@ package controller
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -12,8 +13,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/reconcilekit/reconcilekit/backoff"
+	"github.com/reconcilekit/reconcilekit/conditions"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
+	"github.com/reconcilekit/reconcilekit/examples/locust/internal/run"
 	"github.com/reconcilekit/reconcilekit/finalizer"
 	"github.com/reconcilekit/reconcilekit/ownership"
 	"github.com/reconcilekit/reconcilekit/predicates"
@@ -59,14 +62,26 @@ func Setup(mgr ctrl.Manager) (err error) {
 	return b.Complete(loop)
 }
 
-// sync takes a run one step on. Until the run has ended it returns a Wait,
-// which the loop shows as the reason and message of the Ready condition.
+// sync takes a run as far as it can go now. Until the run has ended it returns
+// a Wait, which the loop shows as the reason and message of the Ready condition.
 func (r *reconciler) sync(ctx context.Context, test *v2.LocustTest) (ctrl.Result, error) {
+	result, err := r.step(ctx, test)
+	if test.Undecodable != "" {
+		// Not Terminal, since a run that is under way must still be followed to its end.
+		err = errors.Join(reconcile.Blocked("InvalidValue", errors.New(test.Undecodable)), err)
+	}
+	return result, err
+}
+
+func (r *reconciler) step(ctx context.Context, test *v2.LocustTest) (ctrl.Result, error) {
+	stored := test.DeepCopy()
 	if err := trackSpec(test); err != nil {
 		return ctrl.Result{}, err
 	}
 	if test.Status.Verdict == nil {
-		return ctrl.Result{}, r.advance(ctx, test)
+		if err := r.advance(ctx, stored, test); err != nil {
+			return ctrl.Result{}, err
+		}
 	}
 	if test.Status.CompletionTime == nil {
 		if err := r.stop(ctx, test); err != nil {
@@ -76,28 +91,44 @@ func (r *reconciler) sync(ctx context.Context, test *v2.LocustTest) (ctrl.Result
 	return r.report(ctx, test)
 }
 
-func (r *reconciler) advance(ctx context.Context, test *v2.LocustTest) error {
+// advance returns nil once the run's verdict is stored.
+func (r *reconciler) advance(ctx context.Context, stored, test *v2.LocustTest) error {
 	seen, err := observe(ctx, r.client, test)
-	if err == nil && judge(test, seen) != nil {
+	if err == nil && run.Judge(test, seen) != nil {
 		// A verdict is final, and the caches of Jobs and Pods may each be behind.
 		seen, err = observe(ctx, r.live, test)
 	}
 	if err != nil {
 		return err
 	}
-	if test.Status.Verdict = judge(test, seen); test.Status.Verdict != nil {
+	if test.Status.Verdict = run.Judge(test, seen); test.Status.Verdict != nil {
 		showSummary(test, seen)
 		showHealth(test, seen)
-		return onceStored(errStopping) // Stopping destroys the evidence.
+		// Saved now, because stopping destroys the evidence.
+		_, err := conditions.PatchStatus(ctx, r.client, stored, test)
+		return err
 	}
-	if !committed(test) {
-		return r.start(ctx, test, seen)
+	if !run.Committed(test) {
+		if err := r.start(ctx, test, seen); err != nil {
+			return err
+		}
+		// Saved now, or a crash after the workers' release could release others.
+		if _, err := conditions.PatchStatus(ctx, r.client, stored, test); err != nil {
+			return err
+		}
 	}
 	return r.follow(ctx, test, seen)
 }
 
-// onceStored ends the pass, so that the next step acts on a status that was saved.
-func onceStored(wait error) error { return reconcile.After(time.Millisecond, wait) }
+func observe(ctx context.Context, reader client.Reader, test *v2.LocustTest) (run.Observed, error) {
+	var jobs batchv1.JobList
+	var pods corev1.PodList
+	ofTest := []client.ListOption{
+		client.InNamespace(test.Namespace), client.MatchingLabels{resources.NameLabel: resources.NameOf(test)}, client.HasLabels{resources.UIDLabel},
+	}
+	err := errors.Join(reader.List(ctx, &jobs, ofTest...), reader.List(ctx, &pods, ofTest...))
+	return run.Observe(test, jobs.Items, pods.Items), err
+}
 
 func testOfPod(_ context.Context, pod client.Object) []reconcile.Request {
 	name := pod.GetAnnotations()[resources.TestAnnotation]

@@ -16,8 +16,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
-	"github.com/reconcilekit/reconcilekit/examples/locust/internal/locust"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
+	"github.com/reconcilekit/reconcilekit/examples/locust/internal/run"
 	"github.com/reconcilekit/reconcilekit/reconcile/reconciletest"
 )
 
@@ -40,7 +40,7 @@ func (loads nodes) act(ctx context.Context, c client.Client, namespace string) e
 		var err error
 		switch {
 		case job.Status.CompletionTime != nil || job.DeletionTimestamp != nil:
-		case pod == nil && !idle(&job):
+		case pod == nil && !run.Idle(&job):
 			err = loads.start(ctx, c, &job)
 		case pod == nil:
 		case pod.Status.Phase == corev1.PodSucceeded:
@@ -48,10 +48,12 @@ func (loads nodes) act(ctx context.Context, c client.Client, namespace string) e
 				{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue}, {Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
 			}}
 			err = c.Status().Update(ctx, &job)
-		case idle(&job):
+		case run.Idle(&job):
 			err = c.Delete(ctx, pod)
 		case podOf[resources.Worker] != nil:
-			exit(pod, 0, summaryOf(locust.Complete))
+			pod.Status = podStatus(corev1.PodSucceeded, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
+				Message: `{"ending":"complete","workers":1,"results":{"complete":true,"requests":10}}`,
+			}})
 			err = c.Status().Update(ctx, pod)
 		}
 		if err != nil {
@@ -62,9 +64,9 @@ func (loads nodes) act(ctx context.Context, c client.Client, namespace string) e
 }
 
 func (loads nodes) start(ctx context.Context, c client.Client, job *batchv1.Job) error {
-	if run := job.Labels[resources.UIDLabel] + "/" + job.Labels[resources.RunLabel]; job.Labels[resources.RoleLabel] == resources.Worker {
-		if loads[run]++; loads[run] > 1 {
-			return fmt.Errorf("the load of run %s began twice", run)
+	if id := job.Labels[resources.UIDLabel] + "/" + job.Labels[resources.RunLabel]; job.Labels[resources.RoleLabel] == resources.Worker {
+		if loads[id]++; loads[id] > 1 {
+			return fmt.Errorf("the load of run %s began twice", id)
 		}
 	}
 	pod := &corev1.Pod{ObjectMeta: job.Spec.Template.ObjectMeta, Spec: job.Spec.Template.Spec}
@@ -73,7 +75,12 @@ func (loads nodes) start(ctx context.Context, c client.Client, job *batchv1.Job)
 	if err := c.Create(ctx, pod); err != nil {
 		return err
 	}
-	return c.Status().Update(ctx, running(pod))
+	pod.Status = podStatus(corev1.PodRunning, corev1.ContainerState{Running: &corev1.ContainerStateRunning{}})
+	return c.Status().Update(ctx, pod)
+}
+
+func podStatus(phase corev1.PodPhase, state corev1.ContainerState) corev1.PodStatus {
+	return corev1.PodStatus{Phase: phase, ContainerStatuses: []corev1.ContainerStatus{{Name: resources.Container, State: state}}}
 }
 
 func TestConvergesAndNeverRepeatsARun(t *testing.T) {
@@ -107,15 +114,36 @@ func TestConvergesAndNeverRepeatsARun(t *testing.T) {
 	if os.Getenv("LOCUST_ALL_FAULTS") != "" {
 		skip = nil
 	}
-	require.NoError(t, reconciletest.Converges(t.Context(), cluster.Get(t).Config, reconciletest.Scenario{
-		Options: managerOptions(t),
-		Setup:   Setup,
-		Skip:    skip,
-		StandIn: nodes{}.act,
+	report, err := reconciletest.Check(t.Context(), cluster.Get(t).Config, reconciletest.Scenario{
+		Options:   managerOptions(t),
+		Setup:     Setup,
+		Skip:      skip,
+		StandIn:   nodes{}.act,
+		Invariant: onlyTheRecordedJobIsReleased,
+		Known:     map[string]string{"failing": "an aborted test ends with a Terminal error"},
 		Steps: []reconciletest.Step{
 			create,
 			expect(v2.ReasonPassed, 2, `{"runToken":"2","abort":true,"ttlSecondsAfterFinished":0}`),
 			expect(v2.ReasonAborted, 0, `{}`),
 		},
-	}))
+	})
+	require.NoError(t, err)
+	require.NoError(t, report.Err())
+	require.Len(t, report.Findings, 1, report.String())
+}
+
+// onlyTheRecordedJobIsReleased holds that no worker Job may send load unless the stored status names it.
+func onlyTheRecordedJobIsReleased(ctx context.Context, c client.Client, namespace string) error {
+	var test v2.LocustTest
+	var job batchv1.Job
+	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "load"}, &test); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "load-worker"}, &job); err != nil {
+		return client.IgnoreNotFound(err)
+	}
+	if !run.Idle(&job) && ptr.Deref(test.Status.Run, v2.Run{}).WorkerJobUID != job.UID {
+		return errors.New("the worker Job runs, but the status does not name it")
+	}
+	return nil
 }

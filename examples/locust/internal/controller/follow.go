@@ -12,6 +12,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/locust"
+	"github.com/reconcilekit/reconcilekit/examples/locust/internal/run"
 	"github.com/reconcilekit/reconcilekit/reconcile"
 )
 
@@ -23,9 +24,9 @@ const (
 )
 
 // follow releases the workers and shows the run's progress.
-func (r *reconciler) follow(ctx context.Context, test *v2.LocustTest, seen observed) error {
+func (r *reconciler) follow(ctx context.Context, test *v2.LocustTest, seen run.Observed) error {
 	status := &test.Status
-	if job := seen.worker.job; !metav1.HasAnnotation(job.ObjectMeta, releasedAnnotation) {
+	if job := seen.Worker.Job; !metav1.HasAnnotation(job.ObjectMeta, releasedAnnotation) {
 		patch := client.MergeFromWithOptions(job.DeepCopy(), client.MergeFromWithOptimisticLock{})
 		metav1.SetMetaDataAnnotation(&job.ObjectMeta, releasedAnnotation, "true")
 		job.Spec.Suspend = ptr.To(false)
@@ -34,11 +35,11 @@ func (r *reconciler) follow(ctx context.Context, test *v2.LocustTest, seen obser
 		}
 	}
 	if untilProbe(test) <= 0 {
-		probe(ctx, test, seen.master.pods[0].Status.PodIP)
+		probe(ctx, test, seen.Master.Pods[0].Status.PodIP)
 	}
 	if status.Phase == v2.PhasePending {
-		if seen.worker.started() < int(status.ExpectedWorkers) && !conditions.IsTrue(test, v2.WorkersConnected) {
-			return r.waitForPods(ctx, test, seen.worker, waitingForWorkers)
+		if seen.Worker.Started() < int(status.ExpectedWorkers) && !conditions.IsTrue(test, v2.WorkersConnected) {
+			return r.waitForPods(ctx, test, seen.Worker, waitingForWorkers)
 		}
 		status.Phase = v2.PhaseRunning
 		conditions.MarkTrue(test, v2.PodsHealthy, "PodsStarted", "Every Pod has started")
@@ -47,7 +48,10 @@ func (r *reconciler) follow(ctx context.Context, test *v2.LocustTest, seen obser
 }
 
 func untilProbe(test *v2.LocustTest) time.Duration {
-	last := ptr.Deref(test.Status.Live, v2.Live{ProbeTime: *test.Status.StartTime}).ProbeTime
+	last := ptr.Deref(test.Status.StartTime, metav1.Time{})
+	if live := test.Status.Live; live != nil {
+		last = live.ProbeTime
+	}
 	return time.Until(last.Add(probeInterval))
 }
 
@@ -67,8 +71,8 @@ func probe(ctx context.Context, test *v2.LocustTest, ip string) {
 }
 
 // showSummary copies the master's last word into status, if it has left one.
-func showSummary(test *v2.LocustTest, seen observed) {
-	if summary, ok := seen.summary(); ok {
+func showSummary(test *v2.LocustTest, seen run.Observed) {
+	if summary, ok := seen.Summary(); ok && summary.Ending != locust.Unsupported {
 		show(test, summary.Workers, summary.Results)
 	}
 }

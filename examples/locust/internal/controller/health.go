@@ -14,6 +14,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
+	"github.com/reconcilekit/reconcilekit/examples/locust/internal/run"
 	"github.com/reconcilekit/reconcilekit/reconcile"
 )
 
@@ -45,22 +46,12 @@ func (r *reconciler) checkReferences(ctx context.Context, test *v2.LocustTest) e
 }
 
 // waitForPods returns a Wait that says what keeps a role's Pods from starting.
-func (r *reconciler) waitForPods(ctx context.Context, test *v2.LocustTest, of role, message string) error {
-	for _, pod := range of.pods {
-		for _, c := range pod.Status.Conditions {
-			if c.Type == corev1.PodScheduled && c.Reason == corev1.PodReasonUnschedulable {
-				return unhealthy(test, c.Reason, "Pod "+pod.Name+": "+c.Message)
-			}
-		}
-		if waiting := state(pod).Waiting; waiting != nil && waiting.Message != "" {
-			if waiting.Reason == "ErrImagePull" || waiting.Reason == "ImagePullBackOff" { // The two alternate.
-				return unhealthy(test, "ImagePullFailed", "Pod "+pod.Name+": "+waiting.Message)
-			}
-			return unhealthy(test, waiting.Reason, "Pod "+pod.Name+": "+waiting.Message)
-		}
+func (r *reconciler) waitForPods(ctx context.Context, test *v2.LocustTest, role run.Role, message string) error {
+	if reason, message := role.Obstacle(); reason != "" {
+		return unhealthy(test, reason, message)
 	}
 	// A quota, an admission policy or a failed mount shows nowhere but in an event.
-	if stuck := of.stuck(startPoll / 2); stuck != nil {
+	if stuck := role.Stuck(startPoll / 2); stuck != nil {
 		var warnings corev1.EventList
 		// A Pod that is stuck has a node, so the scheduler's warnings are past.
 		current := fields.ParseSelectorOrDie("type=Warning,reason!=FailedScheduling,involvedObject.uid=" + string(stuck.GetUID()))
@@ -77,10 +68,11 @@ func (r *reconciler) waitForPods(ctx context.Context, test *v2.LocustTest, of ro
 }
 
 // showHealth gives PodsHealthy its last value, when the run has its verdict.
-func showHealth(test *v2.LocustTest, seen observed) {
-	_, summed := seen.summary()
-	if verdict := test.Status.Verdict; seen.worker.failed() != nil || !summed && seen.master.failed() != nil {
+func showHealth(test *v2.LocustTest, seen run.Observed) {
+	if verdict := test.Status.Verdict; seen.Crash() != nil {
 		conditions.MarkFalse(test, v2.PodsHealthy, verdict.Reason, "%s", verdict.Message)
+	} else if reason, message := seen.Master.Obstacle(); reason != "" {
+		conditions.MarkFalse(test, v2.PodsHealthy, reason, "%s", message)
 	} else if conditions.IsTrue(test, v2.WorkersConnected) {
 		conditions.MarkTrue(test, v2.PodsHealthy, "PodsStarted", "Every Pod has started")
 	}

@@ -11,6 +11,7 @@ import (
 
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
+	"github.com/reconcilekit/reconcilekit/examples/locust/internal/run"
 	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
@@ -27,7 +28,7 @@ func TestPodThatFoundANodeIsNoLongerBlamedOnScheduling(t *testing.T) {
 			InvolvedObject: corev1.ObjectReference{Kind: "Pod", Namespace: test.Namespace, UID: pod.UID},
 			Type:           corev1.EventTypeWarning, Reason: reason, Message: reason,
 		}))
-		return (&reconciler{live: c}).waitForPods(t.Context(), test, role{&batchv1.Job{}, []*corev1.Pod{pod}}, waitingForWorkers)
+		return (&reconciler{live: c}).waitForPods(t.Context(), test, run.Role{Job: &batchv1.Job{}, Pods: []*corev1.Pod{pod}}, waitingForWorkers)
 	}
 	assert.ErrorContains(t, waitAfter("FailedScheduling"), waitingForWorkers)
 	assert.ErrorContains(t, waitAfter("FailedMount"), "Pod pulling: FailedMount")

@@ -183,7 +183,7 @@ func TestSchemaRefusesABadSpecAndNamesTheField(t *testing.T) {
 		`observability: {openTelemetry: {enabled: true}}`:       "spec.observability.openTelemetry.endpoint",
 		`volumeMounts: [{name: a, mountPath: /a, target: all}]`: "spec.volumeMounts[0].target",
 
-		// The operator could not decode these, and one such object would keep it from seeing any test.
+		// These would not fit their Go types.
 		`deadlines: {runSeconds: 9999999999}`:                   "spec.deadlines.runSeconds",
 		`deadlines: {startSeconds: 9999999999}`:                 "spec.deadlines.startSeconds",
 		`ttlSecondsAfterFinished: 9999999999`:                   "spec.ttlSecondsAfterFinished",

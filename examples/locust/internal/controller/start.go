@@ -13,11 +13,9 @@ import (
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
+	"github.com/reconcilekit/reconcilekit/examples/locust/internal/run"
 	"github.com/reconcilekit/reconcilekit/reconcile"
 )
-
-// committed reports whether the run may have sent load.
-func committed(test *v2.LocustTest) bool { return test.Status.Run.WorkerJobUID != "" }
 
 // trackSpec begins a new run for a new token, or for an edit that comes before
 // any load. A later edit is only reported.
@@ -30,8 +28,9 @@ func trackSpec(test *v2.LocustTest) error {
 	}
 	hash := fmt.Sprintf("%.8x", sha256.Sum256(encoded))
 
-	if run := test.Status.Run; run == nil || run.Token != test.Spec.RunToken ||
-		run.SpecHash != hash && !committed(test) && test.Status.Verdict == nil {
+	current := test.Status.Run
+	editedInTime := current != nil && current.SpecHash != hash && !run.Committed(test) && test.Status.Verdict == nil
+	if current == nil || current.Token != test.Spec.RunToken || editedInTime {
 		test.Status = v2.LocustTestStatus{
 			Phase:           v2.PhasePending,
 			ExpectedWorkers: test.Spec.Worker.Replicas,
@@ -60,11 +59,14 @@ func trackSpec(test *v2.LocustTest) error {
 	return nil
 }
 
-// start makes the children, and commits the run to its worker Job once the master runs.
-func (r *reconciler) start(ctx context.Context, test *v2.LocustTest, seen observed) error {
-	if seen.leftovers {
+// start makes the children. Once the master runs it commits the run to its worker Job, in memory, and returns nil.
+func (r *reconciler) start(ctx context.Context, test *v2.LocustTest, seen run.Observed) error {
+	if seen.Leftovers {
 		_, err := r.children.Prune(ctx, test)
 		return errors.Join(err, r.halt(ctx, seen), reconcile.Wait("Replacing", "Removing the Jobs of the previous run"))
+	}
+	if test.Undecodable != "" {
+		return reconcile.Wait(reasonStarting, "the test starts when that is corrected")
 	}
 	want, err := resources.Build(test)
 	if err != nil {
@@ -73,13 +75,18 @@ func (r *reconciler) start(ctx context.Context, test *v2.LocustTest, seen observ
 	if err := r.checkReferences(ctx, test); err != nil {
 		return err
 	}
-	if _, err := r.children.Sync(ctx, test, want.All...); err != nil {
-		return err
+	if seen.Master.Started() == 0 || seen.Worker.Job == nil {
+		if _, err := r.children.Sync(ctx, test, append(want.Support, want.Master, want.Worker)...); err != nil {
+			return err
+		}
+		return r.waitForPods(ctx, test, seen.Master, "Waiting for the master to start")
 	}
-	if seen.master.started() == 0 || seen.master.job.UID != want.Master.UID {
-		return r.waitForPods(ctx, test, seen.master, "Waiting for the master to start")
+	for _, child := range want.Support {
+		if _, err := r.children.Apply(ctx, test, child); err != nil {
+			return err
+		}
 	}
-	test.Status.Run.WorkerJobUID = want.Worker.UID
+	test.Status.Run.WorkerJobUID = seen.Worker.Job.UID
 	test.Status.StartTime = ptr.To(metav1.Now())
-	return onceStored(reconcile.Wait(reasonStarting, waitingForWorkers))
+	return nil
 }

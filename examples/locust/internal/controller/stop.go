@@ -16,11 +16,9 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
+	"github.com/reconcilekit/reconcilekit/examples/locust/internal/run"
 	"github.com/reconcilekit/reconcilekit/reconcile"
 )
-
-// stopGrace is how long a Pod that is about to end is left to do so, which keeps its log.
-const stopGrace = 20 * time.Second
 
 var errStopping = reconcile.Wait("Stopping", "Waiting for the Pods to end")
 
@@ -32,9 +30,9 @@ func (r *reconciler) stop(ctx context.Context, test *v2.LocustTest) error {
 		return err
 	}
 	showSummary(test, seen)
-	if left, spared := time.Until(verdict.Time.Add(stopGrace)), ending(test, seen); left > 0 && len(spared) > 0 {
-		seen.jobs = slices.DeleteFunc(seen.jobs, func(job *batchv1.Job) bool { return slices.Contains(spared, job) })
-		return errors.Join(r.halt(ctx, seen), reconcile.After(left, errStopping))
+	if spared := seen.Ending(test); len(spared) > 0 {
+		seen.Jobs = slices.DeleteFunc(seen.Jobs, func(job *batchv1.Job) bool { return slices.Contains(spared, job) })
+		return errors.Join(r.halt(ctx, seen), reconcile.After(time.Second, errStopping))
 	}
 	if err := r.endLoad(ctx, test); err != nil {
 		return err
@@ -51,20 +49,6 @@ func (r *reconciler) stop(ctx context.Context, test *v2.LocustTest) error {
 	return nil
 }
 
-// ending returns the Jobs that are about to finish by themselves. A master
-// that loses its workers writes the results so far and exits, and one that has
-// written results has told its workers to quit.
-func ending(test *v2.LocustTest, seen observed) (jobs []*batchv1.Job) {
-	loading := test.Status.Phase == v2.PhaseRunning && test.Status.Verdict.Reason != v2.ReasonScriptError
-	if seen.master.exit() != nil || loading && seen.master.started() > 0 {
-		jobs = append(jobs, seen.master.job)
-	}
-	if summary, _ := seen.summary(); summary.Workers >= test.Status.ExpectedWorkers {
-		jobs = append(jobs, seen.worker.job)
-	}
-	return slices.DeleteFunc(jobs, idle)
-}
-
 // endLoad stops every Pod of test. It returns a Wait until the API server itself shows that all have ended.
 func (r *reconciler) endLoad(ctx context.Context, test *v2.LocustTest) error {
 	for _, reader := range []client.Reader{r.client, r.live} {
@@ -75,7 +59,7 @@ func (r *reconciler) endLoad(ctx context.Context, test *v2.LocustTest) error {
 		if err != nil {
 			return err
 		}
-		if len(seen.pods) > 0 {
+		if len(seen.Pods) > 0 {
 			return errStopping
 		}
 	}
@@ -84,26 +68,20 @@ func (r *reconciler) endLoad(ctx context.Context, test *v2.LocustTest) error {
 
 // halt suspends the Jobs, which terminates their Pods but keeps those that have
 // ended, and deletes the Pods that have lost their Job.
-func (r *reconciler) halt(ctx context.Context, seen observed) error {
+func (r *reconciler) halt(ctx context.Context, seen run.Observed) error {
 	var errs []error
-	for _, job := range seen.jobs {
-		if !idle(job) {
+	for _, job := range seen.Jobs {
+		if !run.Idle(job) {
 			patch := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"suspend":true}}`, job.UID)
 			errs = append(errs, client.IgnoreNotFound(r.client.Patch(ctx, job, client.RawPatch(types.MergePatchType, patch))))
 		}
 	}
-	for _, pod := range seen.pods {
+	for _, pod := range seen.Pods {
 		if metav1.GetControllerOf(pod) == nil && pod.DeletionTimestamp == nil {
 			errs = append(errs, client.IgnoreNotFound(r.client.Delete(ctx, pod, client.Preconditions{UID: &pod.UID})))
 		}
 	}
 	return errors.Join(errs...)
-}
-
-// idle reports whether job will start no Pod.
-func idle(job *batchv1.Job) bool {
-	return job == nil || ptr.Deref(job.Spec.Suspend, false) ||
-		conditions.IsTrue(job, string(batchv1.JobComplete)) || conditions.IsTrue(job, string(batchv1.JobFailed))
 }
 
 // report turns the verdict into the pass's outcome, and removes the children after the TTL.

@@ -12,11 +12,17 @@ import (
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 )
 
-// Hook is the source of a locustfile for the master. It keeps the deadlines and
-// writes a Summary as the termination message.
+// Hook is the source of a locustfile that is loaded last. On the master it keeps
+// the deadlines and writes a Summary as the termination message.
 //
 //go:embed hook.py
 var Hook string
+
+// Folders is the source of a locustfile that has to be loaded first if another
+// is a folder. It needs the files as one argument after "--locustfile".
+//
+//go:embed folders.py
+var Folders string
 
 // Secrets says where in the master's container Hook finds the values that it must keep out of a Summary.
 type Secrets struct {
@@ -46,6 +52,7 @@ const (
 	Deadline              Ending = "deadline"
 	WorkersLost           Ending = "workersLost"
 	WorkersNeverConnected Ending = "workersNeverConnected"
+	Unsupported           Ending = "unsupported"
 )
 
 // Summary is the master's account of a run.
@@ -53,6 +60,11 @@ type Summary struct {
 	Ending Ending `json:"ending"`
 	// Workers is how many had connected when the run began.
 	Workers int32 `json:"workers"`
+	// AllReported says that every worker sent its last report after the load had
+	// stopped, so that losing one from then on takes nothing from the results.
+	AllReported bool `json:"allReported"`
+	// Problem says which Locust is Unsupported, or which reports could not be written.
+	Problem string `json:"problem"`
 	// ExitCodeSet says that the locustfile chose the exit code.
 	ExitCodeSet bool `json:"exitCodeSet"`
 	// Unhandled says that a load shape or an event listener raised on the master.
@@ -93,13 +105,15 @@ func LogOutline(log string) string {
 // GaveUpConnecting reports whether a process ended because its master, or its
 // workers within --expect-workers-max-wait, never answered. Bad options give the same codes.
 func GaveUpConnecting(exitCode int32, log string) bool {
-	return exitCode == 255 && strings.Contains(log, "Failed to connect") ||
-		exitCode == 1 && strings.Contains(log, "Gave up waiting for workers")
+	workerGaveUp := exitCode == 255 && strings.Contains(log, "Failed to connect")
+	masterGaveUp := exitCode == 1 && strings.Contains(log, "Gave up waiting for workers")
+	return workerGaveUp || masterGaveUp
 }
 
 // ScriptFailed reports whether a process ended for a fault in its locustfile or
 // options. A worker that leaves in mid-run with failures to report exits 1 too.
 func ScriptFailed(exitCode int32, log string) bool {
 	left := strings.Contains(log, "Shutting down (exit code 1)") && !strings.Contains(log, "Got quit message from master")
-	return (exitCode <= 2 || exitCode == 255) && log != "" && !left
+	killedOrNeverStarted := exitCode >= 128 && exitCode != 255
+	return !killedOrNeverStarted && log != "" && !left
 }

@@ -57,17 +57,18 @@ func FetchStats(ctx context.Context, ip string, port uint16) (Stats, error) {
 		return Stats{}, fmt.Errorf("the master answered with status %d", resp.StatusCode)
 	}
 	var reply struct {
-		State   string  `json:"state"`
-		Users   int64   `json:"user_count"`
-		Workers int32   `json:"worker_count"`
-		Rate    float64 `json:"total_rps"`
+		State   string `json:"state"`
+		Users   int64  `json:"user_count"`
+		Workers int32  `json:"worker_count"`
 		Rows    []struct {
-			Requests int64   `json:"num_requests"`
-			Failures int64   `json:"num_failures"`
-			P50      float64 `json:"median_response_time"`
-			P95      float64 `json:"response_time_percentile_0.95"`
-			P99      float64 `json:"response_time_percentile_0.99"`
-			Max      float64 `json:"max_response_time"`
+			Requests int64 `json:"num_requests"`
+			Failures int64 `json:"num_failures"`
+			// Not total_rps, which from Locust 2.43.4 on is the average of the whole run.
+			Rate float64 `json:"current_rps"`
+			P50  float64 `json:"median_response_time"`
+			P95  float64 `json:"response_time_percentile_0.95"`
+			P99  float64 `json:"response_time_percentile_0.99"`
+			Max  float64 `json:"max_response_time"`
 		} `json:"stats"`
 	}
 	if err := json.NewDecoder(io.LimitReader(resp.Body, statsLimit)).Decode(&reply); err != nil {
@@ -80,7 +81,7 @@ func FetchStats(ctx context.Context, ip string, port uint16) (Stats, error) {
 	total := reply.Rows[len(reply.Rows)-1] // By place, since a user may name a request "Aggregated".
 	return Stats{
 		State: reply.State, Users: reply.Users, Workers: reply.Workers,
-		RequestsPerSecond: math.Round(min(reply.Rate, math.MaxInt32)*10) / 10,
+		RequestsPerSecond: math.Round(min(total.Rate, math.MaxInt32)*10) / 10,
 		Results: v2.Results{
 			Requests: total.Requests, Failures: total.Failures,
 			P50Ms: int64(total.P50), P95Ms: int64(total.P95), P99Ms: int64(total.P99), MaxMs: int64(total.Max),

@@ -14,9 +14,9 @@ import (
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 )
 
-const reply = `{"state":"running","user_count":7,"worker_count":2,"total_rps":12.345,"stats":[
+const reply = `{"state":"running","user_count":7,"worker_count":2,"total_rps":3.5,"stats":[
 {"name":"Aggregated","num_requests":1},
-{"name":"Aggregated","num_requests":90,"num_failures":3,"median_response_time":4,"max_response_time":31.0,
+{"name":"Aggregated","current_rps":12.345,"total_rps":3.5,"num_requests":90,"num_failures":3,"median_response_time":4,"max_response_time":31.0,
  "response_time_percentile_0.95":20,"response_time_percentile_0.99":null}]}`
 
 func fetchFrom(t *testing.T, handler http.HandlerFunc) (Stats, error) {

@@ -15,7 +15,7 @@ import (
 
 func masterArgs(test *v2.LocustTest, command locust.Command) []string {
 	master := test.Spec.Master
-	args := append(commonArgs(test, command, path.Join(hookDir, hookFile)),
+	args := append(commonArgs(test, command),
 		"--master", fmt.Sprint("--master-port=", masterPort), fmt.Sprint("--expect-workers=", test.Spec.Worker.Replicas))
 	if ptr.Deref(master.Autostart, true) {
 		args = append(args, "--autostart")
@@ -32,16 +32,28 @@ func workerArgs(test *v2.LocustTest, command locust.Command) []string {
 	return slices.Concat(commonArgs(test, command), own, command.Extra)
 }
 
-func commonArgs(test *v2.LocustTest, command locust.Command, moreFiles ...string) []string {
-	files := command.Files
-	if files == nil {
-		files = []string{impliedFile(test)}
-	}
-	args := append([]string{"--locustfile", strings.Join(slices.Concat(files, moreFiles), ",")}, command.Args...)
+func commonArgs(test *v2.LocustTest, command locust.Command) []string {
+	args := append([]string{"--locustfile", strings.Join(locustfiles(test, command), ",")}, command.Args...)
 	if test.Spec.Observability.OpenTelemetry.Enabled {
 		args = append(args, "--otel")
 	}
 	return args
+}
+
+// locustfiles returns the user's files between the operator's own.
+func locustfiles(test *v2.LocustTest, command locust.Command) []string {
+	files := command.Files
+	if files == nil {
+		files = []string{impliedFile(test)}
+	}
+	if slices.Equal(files, []string{"-"}) { // A worker gets all of the master's.
+		return files
+	}
+	mayBeFolder := func(file string) bool { return !strings.HasSuffix(file, ".py") }
+	if slices.ContainsFunc(files, mayBeFolder) {
+		files = slices.Concat([]string{path.Join(hookDir, foldersFile)}, files)
+	}
+	return slices.Concat(files, []string{path.Join(hookDir, hookFile)})
 }
 
 // impliedFile is the locustfile of a command that names none.

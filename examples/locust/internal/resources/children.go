@@ -24,6 +24,9 @@ const (
 	// UIDLabel holds the LocustTest's UID, on every child and Pod. Unlike an
 	// owner reference, it stays on a Pod whose Job is deleted.
 	UIDLabel = "locust.io/test-uid"
+	// NameLabel holds NameOf the LocustTest, on Jobs and Pods. Unlike the UID, that
+	// is the same after a restore from backup.
+	NameLabel = "performance-test-name"
 	// RunLabel holds status.run.generation, on Jobs and Pods.
 	RunLabel = "locust.io/run"
 	// RoleLabel holds Master or Worker, on Jobs and Pods.
@@ -45,8 +48,8 @@ const masterPort = 5557
 // Children are the objects of one run.
 type Children struct {
 	Master, Worker *batchv1.Job
-	// All holds the Jobs too, after what they need.
-	All []client.Object
+	// Support holds what the Jobs need: the ConfigMap and the Services.
+	Support []client.Object
 }
 
 // Build returns the children of the run in test's status. The worker Job is
@@ -73,11 +76,10 @@ func Build(test *v2.LocustTest) (Children, error) {
 	}
 	c.Worker.Spec.Parallelism = ptr.To(test.Spec.Worker.Replicas)
 	c.Worker.Spec.Suspend = ptr.To(true)
-	c.All = []client.Object{files(test), service(test, Master, port("rpc", masterPort), port("rpc-2", masterPort+1))}
+	c.Support = []client.Object{files(test), service(test, Master, port("rpc", masterPort), port("rpc-2", masterPort+1))}
 	if test.Spec.WebUI.Enabled {
-		c.All = append(c.All, service(test, "webui", port("http", locust.WebPort)))
+		c.Support = append(c.Support, service(test, "webui", port("http", locust.WebPort)))
 	}
-	c.All = append(c.All, c.Master, c.Worker)
 	return c, nil
 }
 
@@ -103,11 +105,12 @@ func objectMeta(test *v2.LocustTest, suffix string) metav1.ObjectMeta {
 func runLabels(test *v2.LocustTest, role string) map[string]string {
 	return map[string]string{
 		UIDLabel: string(test.UID), RunLabel: RunID(test), RoleLabel: role,
-		"performance-test-name": nameLabel(test), "performance-test-pod-name": name(test, role),
+		NameLabel: NameOf(test), "performance-test-pod-name": name(test, role),
 	}
 }
 
-func nameLabel(test *v2.LocustTest) string {
+// NameOf returns test's name in a form that fits a label.
+func NameOf(test *v2.LocustTest) string {
 	if len(test.Name) > validation.LabelValueMaxLength {
 		return name(test, "test")
 	}
@@ -141,12 +144,13 @@ const (
 	filesSuffix = "locust-operator"
 	hookDir     = "/lotest-operator"
 	hookFile    = "lotest_hook.py"
+	foldersFile = "lotest_folders.py"
 	defaultFile = "locustfile.py"
 )
 
-// files holds the hook and the inline locustfile.
+// files holds the operator's own locustfiles and the inline one.
 func files(test *v2.LocustTest) *corev1.ConfigMap {
-	cm := &corev1.ConfigMap{ObjectMeta: objectMeta(test, filesSuffix), Data: map[string]string{hookFile: locust.Hook}}
+	cm := &corev1.ConfigMap{ObjectMeta: objectMeta(test, filesSuffix), Data: map[string]string{hookFile: locust.Hook, foldersFile: locust.Folders}}
 	if source := test.Spec.TestFiles.Locustfile; source != "" {
 		cm.Data[defaultFile] = source
 	}

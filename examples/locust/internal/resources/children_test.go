@@ -40,13 +40,13 @@ func args(job *batchv1.Job) string { return strings.Join(container(job).Args, " 
 func TestChildrenHaveTheNamesLabelsAndArgumentsThatUsersKnow(t *testing.T) {
 	c := build(t, `worker: {extraArgs: [--loglevel, DEBUG], labels: {team: a, app: mine, locust.io/run: "0"}}`)
 	var names []string
-	for _, child := range c.All {
+	for _, child := range append(c.Support, c.Master, c.Worker) {
 		names = append(names, child.GetName())
 	}
 	assert.Equal(t, []string{"shop-v2-locust-operator", "shop-v2-master", "shop-v2-master", "shop-v2-worker"}, names)
 	assert.Equal(t, "--locustfile a.py,/lotest-operator/lotest_hook.py -u 5 --master --master-port=5557 --expect-workers=3 "+
 		"--autostart --autoquit 60 --enable-rebalancing --only-summary", args(c.Master))
-	assert.Equal(t, "--locustfile a.py --worker --master-port=5557 --master-host=shop-v2-master --loglevel DEBUG", args(c.Worker))
+	assert.Equal(t, "--locustfile a.py,/lotest-operator/lotest_hook.py --worker --master-port=5557 --master-host=shop-v2-master --loglevel DEBUG", args(c.Worker))
 	assert.Equal(t, map[string]string{
 		"app": "mine", "team": "a", "performance-test-name": "shop.v2", "performance-test-pod-name": "shop-v2-worker",
 		"locust.io/test-uid": "u", "locust.io/run": "4", "locust.io/role": "worker",
@@ -69,7 +69,19 @@ func TestCommandWithoutALocustfileGetsTheLikelyOne(t *testing.T) {
 		`testFiles: {configMapRef: c, srcMountPath: /s/}`:             "/s/locustfile.py",
 		`env: {variables: [{name: LOCUST_LOCUSTFILE, value: /x.py}]}`: "$(LOCUST_LOCUSTFILE)",
 	} {
-		assert.Equal(t, want, container(build(t, "worker: {command: locust}\n"+spec).Worker).Args[1])
+		assert.Contains(t, strings.Split(container(build(t, "worker: {command: locust}\n"+spec).Worker).Args[1], ","), want)
+	}
+}
+
+func TestOperatorsOwnLocustfilesSurroundTheUsers(t *testing.T) {
+	const folders, hook = "/lotest-operator/lotest_folders.py,", ",/lotest-operator/lotest_hook.py"
+	for files, want := range map[string]string{
+		"a.py,b.py": "a.py,b.py" + hook,
+		"a.py,/src": folders + "a.py,/src" + hook,
+		"$(FILES)":  folders + "$(FILES)" + hook,
+		"-":         "-",
+	} {
+		assert.Equal(t, []string{"--locustfile", want}, container(build(t, "worker: {command: '-f "+files+"'}").Worker).Args[:2])
 	}
 }
 
@@ -93,7 +105,7 @@ env: {variables: [{name: A, value: "1"}, {name: OTEL_TRACES_EXPORTER, value: con
 		"OTEL_EXPORTER_OTLP_ENDPOINT=c:4317", "OTEL_EXPORTER_OTLP_INSECURE=false", "OTEL_EXPORTER_OTLP_PROTOCOL=grpc",
 		"OTEL_METRICS_EXPORTER=none", "PYTHONPATH=/opt/locust/lib", "OTEL_TRACES_EXPORTER=console", "A=2",
 	}, got)
-	assert.Contains(t, args(c.Worker), "a.py --otel --worker")
+	assert.Contains(t, args(c.Worker), ".py --otel --worker")
 }
 
 func TestOpenTelemetryEndpointCanNameTheNode(t *testing.T) {
@@ -116,7 +128,7 @@ volumes: [{name: out, emptyDir: {}}, {name: data, emptyDir: {}}]
 volumeMounts: [{name: out, mountPath: /out, target: master}, {name: data, mountPath: /data}]`)
 	for job, want := range map[*batchv1.Job][]string{
 		c.Master: {"/lotest-operator", "/lotest/src", "/tls", "/out", "/data"},
-		c.Worker: {"/lotest/src", "/tls", "/data"},
+		c.Worker: {"/lotest-operator", "/lotest/src", "/tls", "/data"},
 	} {
 		var paths []string
 		for _, mount := range container(job).VolumeMounts {
@@ -147,7 +159,7 @@ func TestAnyNameGivesValidChildren(t *testing.T) {
 		test.Name = name
 		c, err := Build(test)
 		require.NoError(t, err)
-		for _, child := range c.All {
+		for _, child := range append(c.Support, c.Master, c.Worker) {
 			assert.Empty(t, utilvalidation.IsDNS1035Label(child.GetName()))
 		}
 		assert.Empty(t, validation.ValidateLabels(c.Worker.Spec.Template.Labels, nil))

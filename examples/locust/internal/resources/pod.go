@@ -16,8 +16,8 @@ import (
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/locust"
 )
 
-// locustUser is the user of the official image, which names it in a way that runAsNonRoot cannot check.
-const locustUser = 1000
+// LocustUser is the user of the official image, which names it in a way that runAsNonRoot cannot check.
+const LocustUser = 1000
 
 func pod(test *v2.LocustTest, role string, args []string, ownEnv []corev1.EnvVar) corev1.PodTemplateSpec {
 	spec := test.Spec.DeepCopy()
@@ -39,22 +39,24 @@ func pod(test *v2.LocustTest, role string, args []string, ownEnv []corev1.EnvVar
 	volumes, mounts := storage(test, role)
 	return corev1.PodTemplateSpec{
 		ObjectMeta: metav1.ObjectMeta{
-			Labels:      labels.Merge(labels.Merge(labels.Set{"app": nameLabel(test)}, node.Labels), runLabels(test, role)),
+			Labels:      labels.Merge(labels.Merge(labels.Set{"app": NameOf(test)}, node.Labels), runLabels(test, role)),
 			Annotations: labels.Merge(node.Annotations, labels.Set{TestAnnotation: test.Name}),
 		},
 		Spec: corev1.PodSpec{
 			RestartPolicy: corev1.RestartPolicyNever,
 			// A Service named locust-web would inject a variable that Locust reads as an option.
 			EnableServiceLinks: ptr.To(false),
-			ImagePullSecrets:   pullSecrets,
-			Affinity:           spec.Scheduling.Affinity,
-			Tolerations:        spec.Scheduling.Tolerations,
-			NodeSelector:       spec.Scheduling.NodeSelector,
-			RuntimeClassName:   spec.Scheduling.RuntimeClassName,
-			Volumes:            volumes,
+			// Then Locust is not PID 1, which would ignore SIGTERM until it has a handler. A worker has none while it connects.
+			ShareProcessNamespace: ptr.To(true),
+			ImagePullSecrets:      pullSecrets,
+			Affinity:              spec.Scheduling.Affinity,
+			Tolerations:           spec.Scheduling.Tolerations,
+			NodeSelector:          spec.Scheduling.NodeSelector,
+			RuntimeClassName:      spec.Scheduling.RuntimeClassName,
+			Volumes:               volumes,
 			SecurityContext: cmp.Or(spec.Security.PodSecurityContext, &corev1.PodSecurityContext{
 				RunAsNonRoot:   ptr.To(true),
-				RunAsUser:      ptr.To[int64](locustUser),
+				RunAsUser:      ptr.To[int64](LocustUser),
 				SeccompProfile: &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
 			}),
 			Containers: []corev1.Container{{
@@ -125,15 +127,15 @@ func storage(test *v2.LocustTest, role string) (volumes []corev1.Volume, mounts 
 		volumes = append(volumes, corev1.Volume{Name: "lotest-" + name, VolumeSource: source})
 		mounts = append(mounts, corev1.VolumeMount{Name: "lotest-" + name, MountPath: path, ReadOnly: readOnly})
 	}
+	mount("hook", hookDir, true, configMap(name(test, filesSuffix), item(hookFile), item(foldersFile)))
 	if role == Master {
-		mount("hook", hookDir, true, configMap(name(test, filesSuffix), corev1.KeyToPath{Key: hookFile, Path: hookFile}))
 		for i, ref := range spec.Env.SecretRefs {
 			mount(fmt.Sprint("secret-ref-", i), fmt.Sprint(secretsDir, "/", i), true,
 				corev1.VolumeSource{Secret: &corev1.SecretVolumeSource{SecretName: ref.Name}})
 		}
 	}
 	if spec.TestFiles.Locustfile != "" {
-		mount("src", srcDir(test), true, configMap(name(test, filesSuffix), corev1.KeyToPath{Key: defaultFile, Path: defaultFile}))
+		mount("src", srcDir(test), true, configMap(name(test, filesSuffix), item(defaultFile)))
 	} else if ref := spec.TestFiles.ConfigMapRef; ref != "" {
 		mount("src", srcDir(test), true, configMap(ref))
 	}
@@ -161,5 +163,7 @@ func storage(test *v2.LocustTest, role string) (volumes []corev1.Volume, mounts 
 func configMap(name string, items ...corev1.KeyToPath) corev1.VolumeSource {
 	return corev1.VolumeSource{ConfigMap: &corev1.ConfigMapVolumeSource{LocalObjectReference: local(name), Items: items}}
 }
+
+func item(key string) corev1.KeyToPath { return corev1.KeyToPath{Key: key, Path: key} }
 
 func local(name string) corev1.LocalObjectReference { return corev1.LocalObjectReference{Name: name} }

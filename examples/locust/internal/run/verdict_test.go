@@ -1,4 +1,4 @@
-package controller
+package run
 
 import (
 	"encoding/json"
@@ -36,16 +36,26 @@ func summaryOf(ending locust.Ending) string {
 func TestJudgeNamesTheCauseAndNotItsEffects(t *testing.T) {
 	var (
 		test           *v2.LocustTest
-		seen           observed
+		seen           Observed
 		master, worker *corev1.Pod
 	)
 	failJob := func(job *batchv1.Job, reason string) {
 		job.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobFailureTarget, Status: corev1.ConditionTrue, Reason: reason}}
 	}
-	pending := func() { test.Status.Phase, seen.worker.pods = v2.PhasePending, nil }
+	pending := func() { test.Status.Phase, seen.Worker.Pods = v2.PhasePending, nil }
 	justComplete := func() {
 		exit(master, 0, summaryOf(locust.Complete))
 		state(master).Terminated.FinishedAt = metav1.Now()
+	}
+	allReported := func() { exit(master, 0, `{"ending":"complete","allReported":true,"results":{"requests":10}}`) }
+	justKilled := func() {
+		exit(worker, 137, "")
+		state(worker).Terminated.FinishedAt = metav1.Now()
+	}
+	masterWaits := func(message string) {
+		pending()
+		test.Status.Run = &v2.Run{StartSeconds: 7200}
+		master.Name, master.Status.ContainerStatuses[0].State = "m", corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Message: message}}
 	}
 	for _, c := range []struct {
 		name            string
@@ -60,6 +70,20 @@ func TestJudgeNamesTheCauseAndNotItsEffects(t *testing.T) {
 		{"complete, and the workers have exited", func() { justComplete(); exit(worker, 0, "") }, v2.ReasonPassed, ""},
 		{"complete before the abort", func() { justComplete(); test.Spec.Abort = true }, v2.ReasonPassed, ""},
 		{"complete, but a worker died", func() { exit(master, 0, summaryOf(locust.Complete)); exit(worker, 137, "") }, v2.ReasonWorkersLost, "code 137"},
+		{"worker killed after its last report", func() { allReported(); justKilled() }, v2.ReasonPassed, ""},
+		{"worker deleted after its last report", func() { allReported(); seen.Worker.Pods = nil; failJob(seen.Worker.Job, "BackoffLimitExceeded") }, v2.ReasonPassed, ""},
+		{"worker's script failed after its last report", func() { allReported(); exit(worker, 3, "Shutting down (exit code 3)") }, v2.ReasonScriptError, "code 3"},
+		{"worker killed, and the master has yet to report", justKilled, "", ""},
+		{"worker killed, and the master never reports", func() { exit(worker, 137, "") }, v2.ReasonWorkersLost, "code 137"},
+		{"worker killed in mid-run", func() { justKilled(); exit(master, 0, summaryOf(locust.WorkersLost)) }, v2.ReasonWorkersLost, "code 137"},
+		{"unwritten report", func() { exit(master, 0, `{"ending":"deadline","problem":"Could not write 100%s"}`) }, v2.ReasonDeadlineExceeded, "\nCould not write 100%s"},
+		{"old Locust, which fails the worker too", func() {
+			exit(master, 1, `{"ending":"unsupported","problem":"Locust 2.20.1"}`)
+			exit(worker, 1, "log")
+		}, v2.ReasonUnsupportedVersion, "2.20.1"},
+		{"image runs as root", func() { masterWaits("container has runAsNonRoot and image will run as root") }, v2.ReasonMasterNeverStarted, "as root. Set"},
+		{"user 0", func() { masterWaits("container's runAsUser breaks non-root policy") }, v2.ReasonMasterNeverStarted, "runAsUser"},
+		{"missing key, which can be added", func() { masterWaits("couldn't find key runAsNonRoot in Secret a/b") }, "", ""},
 		{"exit 0 without results", func() { exit(master, 0, "") }, v2.ReasonInterrupted, "without results"},
 		{"other JSON in the log", func() { exit(master, 1, `{"level":"error"}`) }, v2.ReasonScriptError, "level"},
 		{"bad option", func() { exit(master, 2, "unrecognized arguments") }, v2.ReasonScriptError, "unrecognized"},
@@ -74,28 +98,28 @@ func TestJudgeNamesTheCauseAndNotItsEffects(t *testing.T) {
 			exit(master, 1, "hunter2\n  File \"/a.py\", line 3, in <module>\n    int(token)\nValueError: invalid literal 'hunter2'")
 		}, v2.ReasonScriptError, "(Error):\n  File \"/a.py\", line 3\nValueError\nThe Pod uses a Secret"},
 		{"worker evicted", func() { exit(worker, 1, "log"); worker.Status.Reason = "Evicted" }, v2.ReasonWorkersLost, "Evicted"},
-		{"worker deleted", func() { seen.worker.pods = nil; failJob(seen.worker.job, "BackoffLimitExceeded") }, v2.ReasonWorkersLost, ""},
-		{"master deleted", func() { seen.master.pods = nil }, v2.ReasonInterrupted, ""},
-		{"master hangs", func() { seen.master.pods = nil; failJob(seen.master.job, "DeadlineExceeded") }, v2.ReasonDeadlineExceeded, ""},
-		{"Job deleted", func() { seen.worker = role{}; exit(master, 0, summaryOf(locust.WorkersLost)) }, v2.ReasonInterrupted, "Job"},
-		{"Job replaced", func() { seen.worker.job.UID = "another" }, v2.ReasonInterrupted, "Job"},
+		{"worker deleted", func() { seen.Worker.Pods = nil; failJob(seen.Worker.Job, "BackoffLimitExceeded") }, v2.ReasonWorkersLost, ""},
+		{"master deleted", func() { seen.Master.Pods = nil }, v2.ReasonInterrupted, ""},
+		{"master hangs", func() { seen.Master.Pods = nil; failJob(seen.Master.Job, "DeadlineExceeded") }, v2.ReasonDeadlineExceeded, ""},
+		{"Job deleted", func() { seen.Worker = Role{}; exit(master, 0, summaryOf(locust.WorkersLost)) }, v2.ReasonInterrupted, "Job"},
+		{"Job replaced", func() { seen.Worker.Job.UID = "another" }, v2.ReasonInterrupted, "Job"},
 		{"workers unschedulable", func() {
 			pending()
 			conditions.MarkFalse(test, v2.PodsHealthy, "Unschedulable", "no room")
 		}, v2.ReasonWorkersNeverConnected, "0 of 1 workers started within 60 s: no room"},
 		{"master never starts", func() {
 			pending()
-			test.Status.Run.WorkerJobUID, seen.master.pods = "", nil
+			test.Status.Run.WorkerJobUID, seen.Master.Pods = "", nil
 		}, v2.ReasonMasterNeverStarted, "60 s"},
 	} {
 		test = &v2.LocustTest{Status: v2.LocustTestStatus{Phase: v2.PhaseRunning, ExpectedWorkers: 1, Run: &v2.Run{StartSeconds: 60, WorkerJobUID: "w"}}}
 		master, worker = running(&corev1.Pod{}), running(&corev1.Pod{})
-		seen = observed{
-			master: role{&batchv1.Job{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(time.Now().Add(-time.Hour))}}, []*corev1.Pod{master}},
-			worker: role{&batchv1.Job{ObjectMeta: metav1.ObjectMeta{UID: "w"}}, []*corev1.Pod{worker}},
+		seen = Observed{
+			Master: Role{&batchv1.Job{ObjectMeta: metav1.ObjectMeta{CreationTimestamp: metav1.NewTime(time.Now().Add(-time.Hour))}}, []*corev1.Pod{master}},
+			Worker: Role{&batchv1.Job{ObjectMeta: metav1.ObjectMeta{UID: "w"}}, []*corev1.Pod{worker}},
 		}
 		c.arrange()
-		got := ptr.Deref(judge(test, seen), v2.Verdict{})
+		got := ptr.Deref(Judge(test, seen), v2.Verdict{})
 		assert.Equal(t, c.reason, got.Reason, c.name)
 		assert.Contains(t, got.Message, c.message, c.name)
 		assert.NotContains(t, got.Message, "hunter2", c.name)
@@ -135,17 +159,4 @@ func TestGradeAppliesThresholdsAndLocustsExitCode(t *testing.T) {
 		assert.Equal(t, c.reason, got.Reason, got.Message)
 		assert.Contains(t, got.Message, c.message)
 	}
-}
-
-func TestProbesAreAtLeastTenSecondsApart(t *testing.T) {
-	test := &v2.LocustTest{Status: v2.LocustTestStatus{StartTime: ptr.To(metav1.NewTime(time.Now().Add(-time.Hour)))}}
-	assert.Negative(t, untilProbe(test))
-
-	before := time.Now()
-	probe(t.Context(), test, "") // A Pod without an address: nothing is sent.
-	assert.Equal(t, "unreachable", test.Status.Live.State)
-	c, _ := conditions.Get(test, v2.WorkersConnected)
-	assert.Equal(t, metav1.ConditionUnknown, c.Status)
-	test.Status.Live.ProbeTime = test.Status.Live.ProbeTime.Rfc3339Copy() // As it is stored.
-	assert.GreaterOrEqual(t, untilProbe(test)+time.Since(before), 10*time.Second)
 }

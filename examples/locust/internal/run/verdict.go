@@ -1,9 +1,9 @@
-package controller
+package run
 
 import (
 	"cmp"
 	"fmt"
-	"slices"
+	"regexp"
 	"strings"
 	"time"
 
@@ -18,48 +18,86 @@ import (
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
 )
 
-// judge returns how the run has ended, or nil while it goes on. One fault sets
+// refusedAsRoot matches each way in which a kubelet enforces runAsNonRoot. No wait can cure that.
+var refusedAsRoot = regexp.MustCompile(`^Pod \S+: container( has runAsNonRoot|'s runAsUser breaks)`)
+
+// Judge returns how the run has ended, or nil while it goes on. One fault sets
 // off others, so causes come before their effects.
-func judge(test *v2.LocustTest, seen observed) *v2.Verdict {
-	run, master, worker := test.Status.Run, seen.master, seen.worker
-	summary, summed := seen.summary()
-	late := test.Status.Phase == v2.PhasePending && master.job != nil &&
-		time.Since(master.job.CreationTimestamp.Time) > time.Duration(run.StartSeconds)*time.Second
+func Judge(test *v2.LocustTest, seen Observed) *v2.Verdict {
+	v := judge(test, seen)
+	if summary, _ := seen.Summary(); v != nil && summary.Problem != "" && summary.Ending != locust.Unsupported {
+		v.Message += "\n" + summary.Problem
+	}
+	return v
+}
+
+func judge(test *v2.LocustTest, seen Observed) *v2.Verdict {
+	run, master, worker := test.Status.Run, seen.Master, seen.Worker
+	summary, _ := seen.Summary()
+	crash := seen.Crash()
+	_, masterObstacle := master.Obstacle()
+	lostAt, workerLost := worker.lostAt()
+	jobGone := master.Job == nil || worker.Job == nil || worker.Job.UID != run.WorkerJobUID
+	masterGone := Committed(test) && len(master.Pods) == 0
+	late := test.Status.Phase == v2.PhasePending && master.Job != nil &&
+		time.Since(master.Job.CreationTimestamp.Time) > time.Duration(run.StartSeconds)*time.Second
 
 	switch {
-	case summary.Ending == locust.Complete && worker.failed() == nil:
+	case summary.Ending == locust.Complete && crash == nil:
 		// The workers exit with the master, and their codes must count whichever is reported first.
-		running := slices.ContainsFunc(worker.pods, func(pod *corev1.Pod) bool { return state(pod).Running != nil })
-		if running && !test.Spec.Abort && time.Since(master.exit().FinishedAt.Time) < stopGrace {
+		if worker.running() && !test.Spec.Abort && time.Since(master.exit().FinishedAt.Time) < exitGrace {
 			return nil
 		}
 		return grade(run.Thresholds, summary, master.exit().ExitCode)
 	case test.Spec.Abort:
 		return verdict(v2.ReasonAborted, "spec.abort was set")
-	case committed(test) && (master.job == nil || worker.job == nil || worker.job.UID != run.WorkerJobUID):
+	case Committed(test) && jobGone:
 		return verdict(v2.ReasonInterrupted, "A Job of the run was deleted")
-	case summary.Ending == locust.Deadline || master.failure() == batchv1.JobReasonDeadlineExceeded:
+	case summary.Ending == locust.Unsupported:
+		return verdict(v2.ReasonUnsupportedVersion, "%s", summary.Problem)
+	case summary.Ending == locust.Deadline || master.failure().Reason == batchv1.JobReasonDeadlineExceeded:
 		return verdict(v2.ReasonDeadlineExceeded, "The load had not ended by the run deadline: set --run-time, or raise spec.deadlines.runSeconds")
 	case summary.Ending == locust.WorkersNeverConnected:
 		return verdict(v2.ReasonWorkersNeverConnected, "%d of %d workers connected within %d s%s",
 			summary.Workers, test.Status.ExpectedWorkers, run.StartSeconds, obstacle(test))
 	case summary.Ending == locust.Interrupted:
 		return verdict(v2.ReasonInterrupted, "The master was terminated before the load had ended")
-	case !summed && master.failed() != nil:
-		return crash(master.failed(), v2.ReasonInterrupted)
-	case worker.failed() != nil:
-		return crash(worker.failed(), v2.ReasonWorkersLost)
-	case summary.Ending == locust.WorkersLost || worker.failure() != "":
-		return verdict(v2.ReasonWorkersLost, "A worker quit, was deleted or stopped answering")
-	case master.exit() != nil || master.failure() != "" || committed(test) && len(master.pods) == 0:
+	case crash != nil && crash.Reason != v2.ReasonWorkersLost:
+		return crash
+	case workerLost && master.running() && time.Since(lostAt) < reportGrace:
+		// Only the master knows whether the load had ended. The Job stops the other workers, and it then reports.
+		return nil
+	case workerLost || summary.Ending == locust.WorkersLost:
+		return cmp.Or(crash, verdict(v2.ReasonWorkersLost, "A worker quit, was deleted or stopped answering"))
+	case masterGone || master.exit() != nil || master.failure().Reason != "":
 		return verdict(v2.ReasonInterrupted, "The master was deleted, or ended without results")
-	case late && !committed(test) && master.started() == 0:
+	case refusedAsRoot.MatchString(masterObstacle):
+		return verdict(v2.ReasonMasterNeverStarted, "%s. Set spec.security.podSecurityContext.runAsUser, which is %d "+
+			"for the official image, and change spec.runToken", masterObstacle, resources.LocustUser)
+	case late && !Committed(test) && master.Started() == 0:
 		return verdict(v2.ReasonMasterNeverStarted, "The master did not start within %d s%s", run.StartSeconds, obstacle(test))
-	case late && worker.started() < int(test.Status.ExpectedWorkers):
+	case late && worker.Started() < int(test.Status.ExpectedWorkers):
 		return verdict(v2.ReasonWorkersNeverConnected, "%d of %d workers started within %d s%s",
-			worker.started(), test.Status.ExpectedWorkers, run.StartSeconds, obstacle(test))
+			worker.Started(), test.Status.ExpectedWorkers, run.StartSeconds, obstacle(test))
 	}
 	return nil
+}
+
+// Crash explains the failed Pod that spoils the run, or returns nil if there is none.
+func (o Observed) Crash() *v2.Verdict {
+	summary, summed := o.Summary()
+	if pod := o.Master.failed(); pod != nil && !summed {
+		return explain(pod, v2.ReasonInterrupted)
+	}
+	pod := o.Worker.failed()
+	if pod == nil {
+		return nil
+	}
+	crash := explain(pod, v2.ReasonWorkersLost)
+	if crash.Reason == v2.ReasonWorkersLost && summary.AllReported {
+		return nil
+	}
+	return crash
 }
 
 // grade judges a run that reached its end.
@@ -85,10 +123,12 @@ func grade(limits v2.Thresholds, summary locust.Summary, exitCode int32) *v2.Ver
 	check(got.Requests >= fewest, "%d requests were made, below minRequests %d", got.Requests, fewest)
 	check(exitCode == 0 || !summary.ExitCodeSet, "the locustfile set exit code %d", exitCode)
 
+	exitUnexplained := exitCode != 0 && got.Failures == 0
+	masterFailed := summary.Unhandled || exitUnexplained
 	switch {
 	case exitCode != 0 && summary.Exception != "":
 		return verdict(v2.ReasonScriptError, "A task raised an exception:\n%s", locust.LogTail(summary.Exception))
-	case !summary.ExitCodeSet && (summary.Unhandled || exitCode != 0 && got.Failures == 0):
+	case masterFailed && !summary.ExitCodeSet:
 		return verdict(v2.ReasonScriptError, "The script failed on the master, which exited with code %d; its log has the cause", exitCode)
 	case missed != nil:
 		return verdict(v2.ReasonThresholdMissed, "%s", strings.Join(missed, "; "))
@@ -98,8 +138,8 @@ func grade(limits v2.Thresholds, summary locust.Summary, exitCode int32) *v2.Ver
 	return verdict(v2.ReasonPassed, "%d requests, %d failures, p95 %d ms", got.Requests, got.Failures, got.P95Ms)
 }
 
-// crash explains a failed Pod, with the given reason unless its exit code shows another.
-func crash(pod *corev1.Pod, reason string) *v2.Verdict {
+// explain describes a failed Pod, with the given reason unless its exit code shows another.
+func explain(pod *corev1.Pod, reason string) *v2.Verdict {
 	exit := state(pod).Terminated
 	switch {
 	case exit == nil || pod.Status.Reason != "":
