@@ -74,29 +74,27 @@ func Merge(live, want *Field) *Field {
 	if !live.hasMembersLike(want) {
 		return want
 	}
-	position := make(map[Step]int, len(live.order))
-	for i, step := range live.order {
-		position[step] = i
-	}
-	merged, next := live.emptied(), 0
-	addOthersBefore := func(end int) {
-		for ; next < end; next++ {
-			if step := live.order[next]; want.members[step] == nil {
+	// The order is the server's: ours as we give them, each after the others' that come before our next stored one.
+	merged, unread, stored := live.emptied(), live.order, want.stepsAlsoIn(live)
+	addOthers := func() {
+		for ; len(unread) > 0; unread = unread[1:] {
+			step := unread[0]
+			if len(stored) > 0 && step == stored[0] {
+				return
+			}
+			if want.members[step] == nil {
 				merged.add(step, live.members[step].released())
 			}
 		}
 	}
-	// As on the server, our items are stored in our order, and a new one comes after the others' items at its place.
-	stored := want.stepsAlsoIn(live)
 	for _, step := range want.order {
-		if len(stored) == 0 {
-			addOthersBefore(len(live.order))
-		} else if addOthersBefore(position[stored[0]]); step == stored[0] {
+		addOthers()
+		merged.add(step, Merge(live.members[step], want.members[step]))
+		if live.members[step] != nil {
 			stored = stored[1:]
 		}
-		merged.add(step, Merge(live.members[step], want.members[step]))
 	}
-	addOthersBefore(len(live.order))
+	addOthers()
 	return merged
 }
 
