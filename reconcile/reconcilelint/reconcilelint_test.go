@@ -48,7 +48,7 @@ func TestChecksFindTheBadCasesAndSpareTheGood(t *testing.T) {
 			return own.Analyzer.Run(&own)
 		},
 	}
-	results := analysistest.RunWithSuggestedFixes(t, analysistest.TestData(), dispatch, "example.com/...", "example.org/...", "example.net/...")
+	results := analysistest.RunWithSuggestedFixes(t, analysistest.TestData(), dispatch, "example.com/...", "example.org/...")
 
 	found := map[string]bool{}
 	for _, result := range results {

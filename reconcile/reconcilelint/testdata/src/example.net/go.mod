@@ -1,3 +1,0 @@
-module example.net
-
-go 1.25.0

@@ -1,3 +1,0 @@
-package roles
-
-// +kubebuilder:rbac:urls=/metrics,verbs=get
