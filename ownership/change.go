@@ -102,13 +102,13 @@ func (ch *child) report(ctx context.Context, p *pendingChange) {
 		ch.c.repairs.Repaired(p.attempt, tracker.Edit{Manager: change.Manager, Fields: change.Fields, Deleted: p.action == ActionCreate})
 	}
 	if ch.c.opts.Observe != nil {
-		change.Child = ch.copyForObserver(p.after)
+		change.Child = ch.copyForAuthor(p.after)
 	}
 	ch.c.announce(ctx, ch.Key, change)
 }
 
-// copyForObserver prefers the Go form that the author uses.
-func (ch *child) copyForObserver(obj client.Object) client.Object {
+// copyForAuthor prefers the Go form that the author uses.
+func (ch *child) copyForAuthor(obj client.Object) client.Object {
 	form := ch.desired
 	if form == nil {
 		form = ch.ref.Form

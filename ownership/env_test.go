@@ -16,12 +16,8 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/fields"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -79,6 +75,7 @@ var (
 
 type setup struct {
 	ownership.Options
+	cluster *testcluster.Cluster // nil for the shared one
 	// cache is confined to the test's namespace, unless everywhere is set.
 	cache      cache.Options
 	everywhere bool
@@ -174,19 +171,24 @@ func newEnv(t *testing.T, m mode, s setup) *env {
 	return e
 }
 
-func newAdmin(t testing.TB) client.Client {
-	c, err := client.New(cluster.Get(t).Config, client.Options{Scheme: scheme})
+func newAdmin(t testing.TB) client.Client { return adminOf(t, cluster.Get(t)) }
+
+func adminOf(t testing.TB, server *testcluster.Cluster) client.Client {
+	c, err := client.New(server.Config, client.Options{Scheme: scheme})
 	require.NoError(t, err)
 	return client.WithFieldOwner(c, "someone")
 }
 
 func (e *env) useCluster() {
-	e.admin = newAdmin(e.T)
+	if e.cluster == nil {
+		e.cluster = cluster.Get(e.T)
+	}
+	e.admin = adminOf(e.T, e.cluster)
 	e.ns = testcluster.Namespace(e.T, e.admin)
-	cfg := cluster.Get(e.T).Config
+	cfg := e.cluster.Config
 	if e.user != "" {
 		e.user += "-" + e.ns
-		cfg = cluster.Get(e.T).As(e.user)
+		cfg = e.cluster.As(e.user)
 	}
 	e.watches.Delay = e.lag
 	cfg = testcluster.Intercept(e.watches.Wrap(e.recorder.Wrap(cfg)), func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
@@ -370,118 +372,6 @@ func (e *env) atRest(child func() client.Object) {
 	e.sends(func() { assert.False(e, e.apply(child())) })
 	e.restart()
 	e.sends(func() { assert.False(e, e.apply(child()), "after a restart") })
-}
-
-// blank returns an object that names the same one as obj, in the test's namespace by default.
-func (e *env) blank(obj client.Object) *unstructured.Unstructured {
-	u := &unstructured.Unstructured{}
-	gvk, err := e.admin.GroupVersionKindFor(obj)
-	require.NoError(e, err)
-	u.SetGroupVersionKind(gvk)
-	u.SetName(obj.GetName())
-	u.SetNamespace(obj.GetNamespace())
-	if namespaced, err := e.admin.IsObjectNamespaced(obj); u.GetNamespace() == "" && (namespaced || err != nil) {
-		u.SetNamespace(e.ns)
-	}
-	return u
-}
-
-// stored returns what the API server has under obj's name.
-func stored[T client.Object](e *env, obj T) T {
-	e.Helper()
-	out := obj.DeepCopyObject().(T)
-	require.NoError(e, e.admin.Get(e.ctx, client.ObjectKeyFromObject(e.blank(obj)), out))
-	return out
-}
-
-func (e *env) exists(obj client.Object) bool {
-	u := e.blank(obj)
-	err := e.admin.Get(e.ctx, client.ObjectKeyFromObject(u), u)
-	require.NoError(e, client.IgnoreNotFound(err))
-	return err == nil
-}
-
-// seen waits until the cache agrees with the API server about obj.
-func (e *env) seen(obj client.Object) {
-	e.Helper()
-	if e.mgr == nil {
-		return
-	}
-	live := e.blank(obj)
-	i := slices.IndexFunc(e.Kinds, func(kind client.Object) bool { return e.blank(kind).GetKind() == live.GetKind() })
-	if i < 0 {
-		return
-	}
-	e.eventually(func() bool {
-		key, cached := client.ObjectKeyFromObject(e.blank(obj)), e.Kinds[i].DeepCopyObject().(client.Object)
-		liveErr, cacheErr := e.admin.Get(e.ctx, key, live), e.mgr.GetCache().Get(e.ctx, key, cached)
-		if liveErr == nil && e.cache.DefaultLabelSelector != nil && !e.cache.DefaultLabelSelector.Matches(labelSet(live.GetLabels())) {
-			return apierrors.IsNotFound(cacheErr)
-		}
-		return apierrors.IsNotFound(liveErr) && apierrors.IsNotFound(cacheErr) ||
-			liveErr == nil && cacheErr == nil && live.GetResourceVersion() == cached.GetResourceVersion()
-	}, "the cache did not catch up")
-}
-
-// allSeen is seen for the objects of one kind in the test's namespace.
-func (e *env) allSeen(kind client.Object) {
-	u, list := e.blank(kind), &unstructured.UnstructuredList{}
-	if u.GetNamespace() == "" {
-		return
-	}
-	list.SetGroupVersionKind(u.GroupVersionKind().GroupVersion().WithKind(u.GetKind() + "List"))
-	require.NoError(e, e.admin.List(e.ctx, list, client.InNamespace(e.ns)))
-	if len(list.Items) > 0 {
-		// Events come in order, so the newest object stands for all.
-		newest := slices.MaxFunc(list.Items, func(a, b unstructured.Unstructured) int {
-			order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
-			require.NoError(e, err)
-			return order
-		})
-		e.seen(&newest)
-	}
-}
-
-func (e *env) eventually(condition func() bool, message string) {
-	e.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(tick) {
-		require.True(e, time.Now().Before(deadline), message)
-	}
-}
-
-// create, edit, editStatus and remove act as someone else, and wait until the cache has seen it.
-func (e *env) create(obj client.Object) {
-	e.Helper()
-	obj.SetNamespace(e.blank(obj).GetNamespace())
-	require.NoError(e, e.admin.Create(e.ctx, obj))
-	e.seen(obj)
-}
-
-// edit takes a JSON patch, if it starts with a bracket, or a merge patch.
-func (e *env) edit(obj client.Object, patch string) {
-	e.Helper()
-	require.NoError(e, e.admin.Patch(e.ctx, e.blank(obj), rawPatch(patch)))
-	e.seen(obj)
-}
-
-func (e *env) editStatus(obj client.Object, status string) {
-	e.Helper()
-	require.NoError(e, e.admin.Status().Patch(e.ctx, e.blank(obj), rawPatch(`{"status":`+status+`}`)))
-	e.seen(obj)
-}
-
-func (e *env) remove(obj client.Object) {
-	e.Helper()
-	e.seen(obj) // Or a cache that has yet to see the creation would pass for one that has seen the deletion.
-	require.NoError(e, e.admin.Delete(e.ctx, e.blank(obj)))
-	e.seen(obj)
-}
-
-func rawPatch(patch string) client.Patch {
-	if strings.HasPrefix(patch, "[") {
-		return client.RawPatch(types.JSONPatchType, []byte(patch))
-	}
-	return client.RawPatch(types.MergePatchType, []byte(patch))
 }
 
 func (e *env) intercept(hook func(*http.Request, http.RoundTripper) (*http.Response, error)) {

@@ -24,7 +24,8 @@ import (
 
 // Prune deletes the objects of Options.Kinds that this Children made for owner, except keep, of which
 // it reads only the kinds and names. An object must have both our label and owner's UID as its controller.
-// Retained children stay. Dependents, such as a Job's pods, go in the background. The Report names the children
+// Retained children stay, and so does one that Options.Policy now wants retained: it is asked about the stored
+// child before each deletion. Dependents, such as a Job's pods, go in the background. The Report names the children
 // that are not gone yet. If owner is being deleted with --cascade=orphan, only those in other namespaces go.
 //
 // It sends one DELETE for each. To find them it uses Source's index, or else lists each kind by label
@@ -150,6 +151,8 @@ func (ch *child) remove(ctx context.Context, live childcache.View, scope pruneSc
 			case live.GetDeletionTimestamp() != nil:
 				report.add(ch.Key, errTerminating)
 				return done, nil
+			case ch.policyRetains(live):
+				return ch.retain(ctx, live)
 			}
 			return ch.deleteUnwanted(ctx, live, report)
 		})
@@ -158,6 +161,22 @@ func (ch *child) remove(ctx context.Context, live childcache.View, scope pruneSc
 		return fmt.Errorf("pruning %s: %w", ch.Key, err)
 	}
 	return nil
+}
+
+// policyRetains asks about a child that is not marked as retained. Retain may have been turned on since its last
+// write, as when a person edits the owner and deletes it at once.
+func (ch *child) policyRetains(live childcache.View) bool {
+	return ch.c.opts.Policy != nil && ch.c.opts.Policy(ch.Owner.Object, ch.copyForAuthor(live.Object)).Retain
+}
+
+func (ch *child) retain(ctx context.Context, live childcache.View) (next, error) {
+	ch.Retain = true
+	reply, err := ch.writer().Edit(ctx, live, func(obj client.Object) { ch.Mark(obj, ch.Hash(obj)) })
+	if err != nil {
+		return afterWrite(live, done, err)
+	}
+	ch.report(ctx, &pendingChange{action: ActionUpdate, happened: reply.Changed, after: reply.Object})
+	return done, nil
 }
 
 func (ch *child) deleteUnwanted(ctx context.Context, live childcache.View, report *Report) (next, error) {
