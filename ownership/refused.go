@@ -9,6 +9,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/marks"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/plan"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/refusal"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/write"
@@ -72,7 +73,9 @@ func (a *application) describe(r *plan.Refused, sent write.Manifest) (err error)
 		return err
 	}
 	r.Desired, r.Yield = r.Live.Like(desired), a.yield
-	r.Replaceable, r.Adopting = a.policy.OnChange.replaces() && !a.Retain, !fieldset.Applied(a.live.Object, a.Manager)
+	r.Replaceable = a.policy.OnChange.replaces() && !a.Retain
+	// A child that was restored from backup may still list our apply.
+	r.Adopting = a.relation == marks.Unowned || !fieldset.Applied(a.live.Object, a.Manager)
 	// After a restore, or under a later owner, the stored hash is still salted with the owner in the label.
 	stored, _, _ := strings.Cut(a.Hash(a.live.Object), ".")
 	salt := a.OwnerID(a.live.Object)

@@ -15,7 +15,7 @@ type Refused struct {
 	Yield []fieldset.Path
 	// Replaceable is true if the strategy allows a replacement, so that proving the case for one is worth requests.
 	Replaceable bool
-	// Adopting is true if we have never applied the child.
+	// Adopting is true if we are taking the child over, or have never applied it.
 	Adopting bool
 	// WasLastApplied reports whether a desired child has the stored hash.
 	WasLastApplied func(desired map[string]any) bool
