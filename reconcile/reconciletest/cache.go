@@ -78,19 +78,24 @@ func (c *viewCache) settings(kind schema.GroupKind) cache.ByObject {
 
 func (c *viewCache) selects(obj *unstructured.Unstructured) bool {
 	s := c.settings(keyOf(obj).kind)
-	if s.Label != nil && !s.Label.Matches(labels.Set(obj.GetLabels())) {
+	return isSelected(obj, s.Label, s.Field)
+}
+
+// isSelected applies the selectors of a watch, which may be nil.
+func isSelected(obj *unstructured.Unstructured, byLabel labels.Selector, byField fields.Selector) bool {
+	if byLabel != nil && !byLabel.Matches(labels.Set(obj.GetLabels())) {
 		return false
 	}
-	if s.Field == nil {
+	if byField == nil {
 		return true
 	}
 	values := fields.Set{}
-	for _, req := range s.Field.Requirements() {
+	for _, req := range byField.Requirements() {
 		if value, found, _ := unstructured.NestedFieldNoCopy(obj.Object, strings.Split(req.Field, ".")...); found {
 			values[req.Field] = fmt.Sprint(value)
 		}
 	}
-	return s.Field.Matches(values)
+	return byField.Matches(values)
 }
 
 func (c *viewCache) Get(ctx context.Context, name client.ObjectKey, out client.Object, _ ...client.GetOption) error {

@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/reconcilekit/reconcilekit/reconcile/reconciletest/internal/state"
 )
@@ -107,11 +109,25 @@ func (r *run) leftovers(got state.Tree) []damage {
 		case r.ignores(obj.GetKind()):
 		case isTerminating(obj):
 			left = append(left, r.damageTo(k, fmt.Sprintf(" is still held by the finalizers %v", obj.GetFinalizers())))
+		case r.isRetained(obj):
 		case born.by != byStandIn || len(born.after.GetOwnerReferences()) > 0: // A stand-in's Node is no leak.
 			left = append(left, r.damageTo(k, fmt.Sprintf(", created by %s, still exists", born.by)))
 		}
 	}
 	return append(left, damageOf(state.Compare(r.start, got.Only(state.Outside), nil), state.Difference.String)...)
+}
+
+// isRetained is true of a child that has the marks of ownership's Policy.Retain, and of what such a child controls.
+func (r *run) isRetained(obj *unstructured.Unstructured) bool {
+	for seen := map[types.UID]bool{}; obj != nil && !seen[obj.GetUID()]; obj = r.world.controllerOf(obj) {
+		seen[obj.GetUID()] = true
+		for annotation := range obj.GetAnnotations() {
+			if manager, ok := strings.CutSuffix(annotation, "/retain"); ok && obj.GetLabels()[manager+"/owner-uid"] != "" {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // damageTo is damage to a whole object. what follows the object's name.

@@ -45,6 +45,8 @@ type process struct {
 	passes map[agenda.Item]*pass // the last of each request
 	born   int                   // the world's version when it started
 
+	ownInformers ownInformers
+
 	controllers []manager.Runnable
 	started     []<-chan struct{} // for each controller
 	running     sync.WaitGroup
@@ -91,7 +93,8 @@ func (r *run) boot(ctx context.Context) error {
 		}
 		return fmt.Errorf("starting the controller: %w", errors.Join(err, ctx.Err()))
 	}
-	return nil
+	// An informer that has listed may not be watching yet.
+	return p.ownInformers.catchUp(ctx)
 }
 
 func (r *run) newManager(p *process) (manager.Manager, error) {

@@ -156,6 +156,9 @@ func (r *run) drain(ctx context.Context, changes map[agenda.Item]int) error {
 		if err := p.cache.deliver(ctx, squashed); err != nil {
 			return err
 		}
+		if err := p.ownInformers.catchUp(ctx); err != nil {
+			return err
+		}
 		it, ok := p.agenda.Next()
 		if !ok && r.stale == nil {
 			return nil

@@ -16,6 +16,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/reconcilekit/reconcilekit/reconcile/reconciletest/internal/goroutines"
 )
 
 type roundTripper func(*http.Request) (*http.Response, error)
@@ -102,6 +104,9 @@ func (r *run) reconcilerTransport(p *process) http.RoundTripper {
 			}
 		case c != nil && !c.writes():
 			r.noteRead(c.key())
+		}
+		if c != nil && c.Name == "" && !c.writes() && goroutines.InInformer() {
+			return r.sendForInformer(p, c)
 		}
 		return r.passOn(c, req)
 	})

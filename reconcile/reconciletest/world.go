@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
@@ -105,6 +106,17 @@ func (w *world) alive(uid types.UID) bool {
 	born, _ := w.birth(uid)
 	obj, _ := w.get(born.key)
 	return obj != nil && obj.GetUID() == uid
+}
+
+// controllerOf returns nil unless obj's controller is alive, and the run's.
+func (w *world) controllerOf(obj *unstructured.Unstructured) *unstructured.Unstructured {
+	ref := metav1.GetControllerOf(obj)
+	if ref == nil || !w.alive(ref.UID) {
+		return nil
+	}
+	born, _ := w.birth(ref.UID)
+	controller, _ := w.get(born.key)
+	return controller
 }
 
 func (w *world) all() []*unstructured.Unstructured {
