@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -57,6 +58,8 @@ func (w Writer) ApplyNew(ctx context.Context, absent childcache.View, m Manifest
 		return reply, nil
 	case refusal.KindAbsent(err) && !w.Ref.Kind.Builtin:
 		return reply, childcache.NoSuchKind(w.Ref.Kind)
+	case apierrors.IsConflict(err) && !absent.Live: // A cache has missed the object, and the guard has worked.
+		return reply, err
 	case !refusal.MayBeOfResourceVersion(err) || !w.refusesGuard(ctx, m):
 		return reply, err
 	}
