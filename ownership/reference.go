@@ -31,7 +31,7 @@ type References[T, R client.Object] struct {
 //
 // It keeps the name and version of every object of target's kind, and the content of those that are referred to. It
 // has a watch of its own, so the selectors of cl's cache hide nothing from it. That needs get, list and watch on the
-// kind. If RBAC grants those only in some namespaces, it watches each namespace that a reference names.
+// kind. If RBAC grants those only in some namespaces, it watches each namespace while a reference names it.
 //
 // It sends no request. A bad argument is reported by Get, and when the controller starts.
 func NewReferences[T, R client.Object](cl cluster.Cluster, obj T, target R, refs func(T) []client.ObjectKey) *References[T, R] {
@@ -45,15 +45,24 @@ func NewReferences[T, R client.Object](cl cluster.Cluster, obj T, target R, refs
 }
 
 // Source wakes each T when an object that it refers to is created, changed or deleted. It is for one controller.
-func (r *References[T, R]) Source() source.SyncingSource { return r.source }
+func (r *References[T, R]) Source() source.SyncingSource { return r.checkedSource() }
+
+// checkedSource has an Err if r cannot be used.
+func (r *References[T, R]) checkedSource() *childcache.SyncingSource {
+	if r == nil || r.source == nil {
+		return &childcache.SyncingSource{Name: "ownership.References", Err: errors.New("it was not made by NewReferences")}
+	}
+	return r.source
+}
 
 // Get returns copies of the objects that obj refers to, in the order of refs. If some are missing it returns none,
 // and a Wait that names them, with the reason ReferenceMissing.
 //
 // It sends one GET for each new version of an object. Until Source runs, it sends one for each object.
+// Like a cache, it may be a moment behind the API server.
 func (r *References[T, R]) Get(ctx context.Context, obj T) ([]R, error) {
-	if r.source.Err != nil {
-		return nil, outcome.Blocked("", fmt.Errorf("%s: %w", r.source, r.source.Err))
+	if src := r.checkedSource(); src.Err != nil {
+		return nil, outcome.Blocked("", fmt.Errorf("%s: %w", src, src.Err))
 	}
 	if kinds.IsNil(obj) {
 		return nil, outcome.Blocked(reasonInvalidOwner, errors.New("the object is nil"))

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -31,7 +30,6 @@ type Index struct {
 	refs     func(client.Object) []client.ObjectKey
 
 	referrerKind, targetKind *kinds.Kind
-	started                  atomic.Bool
 }
 
 // NewIndex returns an Index from objects of referrer's kind to those of target's.
@@ -73,7 +71,6 @@ func (x *Index) Start(ctx context.Context, waitingFor func(kind string)) error {
 		return values
 	})
 	waitingFor(x.targetKind.ID.String())
-	x.started.Store(err == nil)
 	return err
 }
 
@@ -91,8 +88,11 @@ func (x *Index) targetsOf(referrer client.Object, namespaced bool) (keys []clien
 }
 
 // Referrers returns a request for each object that refers to target.
-func (x *Index) Referrers(ctx context.Context, target client.Object) (requests []reconcile.Request) {
-	key := client.ObjectKeyFromObject(target)
+func (x *Index) Referrers(ctx context.Context, target client.Object) []reconcile.Request {
+	return x.referrersOf(ctx, client.ObjectKeyFromObject(target))
+}
+
+func (x *Index) referrersOf(ctx context.Context, key client.ObjectKey) (requests []reconcile.Request) {
 	list, err := x.listReferrers(ctx, key)
 	if err == nil {
 		err = meta.EachListItem(list, func(item runtime.Object) error {
@@ -107,9 +107,6 @@ func (x *Index) Referrers(ctx context.Context, target client.Object) (requests [
 }
 
 func (x *Index) isReferredTo(ctx context.Context, target client.ObjectKey) bool {
-	if !x.started.Load() {
-		return false
-	}
 	list, err := x.listReferrers(ctx, target, client.Limit(1))
 	return err == nil && meta.LenList(list) > 0
 }

@@ -5,12 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/client-go/metadata"
-	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -24,82 +25,91 @@ import (
 
 const reasonMissing = "ReferenceMissing"
 
-// Targets keeps the content of the objects that are referred to, for as long as they are.
+// Targets reads the objects that are referred to, and keeps their content for as long as they are.
 type Targets struct {
-	index    *Index
-	form     client.Object
-	mapping  atomic.Pointer[meta.RESTMapping]
-	versions atomic.Pointer[versions] // nil unless Start has succeeded and its context lasts
-
-	mu      sync.Mutex
-	content map[client.ObjectKey]*content
-}
-
-// content is one target. Its lock is held during a GET, so that passes which need the same target share one.
-type content struct {
-	mu  sync.Mutex
-	obj client.Object // nil if it is missing
-	// readAt is the version that the watch showed before the GET, which may have returned a later one.
-	readAt string
+	index   *Index
+	form    client.Object
+	mapping atomic.Pointer[meta.RESTMapping]
+	store   atomic.Pointer[store] // nil unless Start has succeeded and its context lasts
 }
 
 // NewTargets returns Targets that reads objects in form's Go type.
-func NewTargets(index *Index, form client.Object) *Targets {
-	return &Targets{index: index, form: form, content: map[client.ObjectKey]*content{}}
-}
+func NewTargets(index *Index, form client.Object) *Targets { return &Targets{index: index, form: form} }
 
 // Start watches the targets and their referrers until ctx ends. It returns once both have synced.
 func (t *Targets) Start(ctx context.Context, q childcache.Queue, waitingFor func(kind string)) error {
 	if err := t.index.Start(ctx, waitingFor); err != nil {
 		return err
 	}
-	cl := t.index.cluster
 	mapping, namespaced, err := t.scope()
 	if err != nil {
 		return err
 	}
-	api, err := metadata.NewForConfigAndClient(cl.GetConfig(), cl.GetHTTPClient())
+	s, err := t.newStore(ctx, q, mapping.Resource)
 	if err != nil {
 		return err
 	}
-	referrers := source.Kind(cl.GetCache(), t.index.referrer, t.releaseHandler(namespaced))
+	waitingFor(t.index.referrerKind.ID.String())
+	referrers := source.Kind(t.index.cluster.GetCache(), t.index.referrer, t.releaseHandler(s, namespaced))
 	if err := referrers.Start(ctx, q); err != nil {
 		return err
 	}
 	if err := referrers.WaitForSync(ctx); err != nil {
 		return err
 	}
-	v := &versions{ctx: ctx, client: api, resource: mapping.Resource, informers: map[string]toolscache.SharedIndexInformer{}}
-	v.changed = func(target client.Object, deleted bool) {
-		if deleted {
-			t.drop(client.ObjectKeyFromObject(target))
-		}
-		for _, request := range t.index.Referrers(ctx, target) {
-			q.Add(request)
-		}
-	}
-	if err := v.start(namespaced); err != nil {
+
+	waitingFor(t.index.targetKind.ID.String())
+	everywhere := s.watch(metav1.NamespaceAll)
+	goByNamespace := func(err error) bool { return namespaced && apierrors.IsForbidden(err) }
+	switch err := everywhere.await(ctx, goByNamespace); {
+	case err == nil:
+		s.everywhere = everywhere
+	case goByNamespace(err):
+		everywhere.stop()
+	default:
 		return err
 	}
-	t.versions.Store(v)
-	context.AfterFunc(ctx, func() { t.versions.Store(nil) })
+	t.store.Store(s)
+	context.AfterFunc(ctx, func() { t.store.Store(nil) })
 	return nil
 }
 
-// releaseHandler drops the content that the last referrer has stopped referring to.
-func (t *Targets) releaseHandler(namespaced bool) handler.EventHandler {
-	release := func(ctx context.Context, referrer client.Object, kept []client.ObjectKey) {
+// newStore returns a store whose watches wake the referrers of what changes.
+func (t *Targets) newStore(ctx context.Context, q childcache.Queue, resource schema.GroupVersionResource) (*store, error) {
+	api, err := metadata.NewForConfigAndClient(t.index.cluster.GetConfig(), t.index.cluster.GetHTTPClient())
+	if err != nil {
+		return nil, err
+	}
+	s := &store{fetch: t.fetch, namespaces: map[string]*namespace{}}
+	s.isReferredTo = func(key client.ObjectKey) bool { return t.index.isReferredTo(ctx, key) }
+	changed := func(key client.ObjectKey, deleted bool) {
+		if deleted {
+			s.deleted(key)
+		}
+		for _, request := range t.index.referrersOf(ctx, key) {
+			q.Add(request)
+		}
+	}
+	s.watch = func(namespace string) *versions {
+		return watchVersions(ctx, api.Resource(resource).Namespace(namespace), changed)
+	}
+	return s, nil
+}
+
+// releaseHandler releases the targets that a referrer has stopped referring to.
+func (t *Targets) releaseHandler(s *store, namespaced bool) handler.EventHandler {
+	release := func(referrer client.Object, kept []client.ObjectKey) {
 		for _, key := range t.index.targetsOf(referrer, namespaced) {
-			if !slices.Contains(kept, key) && !t.index.isReferredTo(ctx, key) {
-				t.drop(key)
+			if !slices.Contains(kept, key) {
+				s.release(key)
 			}
 		}
 	}
 	return handler.Funcs{
-		UpdateFunc: func(ctx context.Context, e event.UpdateEvent, _ childcache.Queue) {
-			release(ctx, e.ObjectOld, t.index.targetsOf(e.ObjectNew, namespaced))
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, _ childcache.Queue) {
+			release(e.ObjectOld, t.index.targetsOf(e.ObjectNew, namespaced))
 		},
-		DeleteFunc: func(ctx context.Context, e event.DeleteEvent, _ childcache.Queue) { release(ctx, e.Object, nil) },
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, _ childcache.Queue) { release(e.Object, nil) },
 	}
 }
 
@@ -143,42 +153,10 @@ func (t *Targets) Get(ctx context.Context, referrer client.Object) ([]client.Obj
 }
 
 func (t *Targets) get(ctx context.Context, key client.ObjectKey) (client.Object, error) {
-	v := t.versions.Load()
-	if v == nil {
-		return t.fetch(ctx, key)
+	if s := t.store.Load(); s != nil {
+		return s.get(ctx, key)
 	}
-	version, known := v.of(key)
-	switch {
-	case !known:
-		return t.fetch(ctx, key)
-	case version == "":
-		return nil, nil
-	}
-	c := t.entry(key)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.isCurrent(version) {
-		return c.obj, nil
-	}
-	obj, err := t.fetch(ctx, key)
-	if err == nil {
-		c.obj, c.readAt = obj, version
-	}
-	// The referrer may be a stale copy of one that has gone, and then no event would free this.
-	if !t.index.isReferredTo(ctx, key) {
-		t.drop(key)
-	}
-	return obj, err
-}
-
-func (c *content) isCurrent(watched string) bool {
-	if watched == c.readAt {
-		return true
-	}
-	if c.obj == nil {
-		return false
-	}
-	return watched == c.obj.GetResourceVersion() || live.Older(watched, c.obj.GetResourceVersion())
+	return t.fetch(ctx, key)
 }
 
 // fetch returns nil if there is no such object.
@@ -190,24 +168,10 @@ func (t *Targets) fetch(ctx context.Context, key client.ObjectKey) (client.Objec
 	return obj, nil
 }
 
-func (t *Targets) entry(key client.ObjectKey) *content {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.content[key] == nil {
-		t.content[key] = &content{}
-	}
-	return t.content[key]
-}
-
-func (t *Targets) drop(key client.ObjectKey) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	delete(t.content, key)
-}
-
 // Len returns how many targets' content is held.
 func (t *Targets) Len() int {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return len(t.content)
+	if s := t.store.Load(); s != nil {
+		return s.len()
+	}
+	return 0
 }

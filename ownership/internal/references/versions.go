@@ -2,96 +2,122 @@ package references
 
 import (
 	"context"
-	"sync"
+	"errors"
+	"sync/atomic"
+	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/metadata"
-	"k8s.io/client-go/metadata/metadatainformer"
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// versions watches the resourceVersion of every object of one kind. It does not use the manager's cache, whose
-// selector for a kind applies to its metadata informer too.
+const syncPoll = 10 * time.Millisecond
+
+var errStopped = errors.New("the watch has been stopped")
+
+// versions watches the resourceVersion of each object of one kind, in one namespace or in all. It does not use the
+// manager's cache, whose selector for a kind applies to its metadata informer too.
 type versions struct {
-	ctx      context.Context // ends the informers
-	client   metadata.Interface
-	resource schema.GroupVersionResource
-	// changed is called for each event, except those of the first list of the whole cluster.
-	changed func(obj client.Object, deleted bool)
-	// byNamespace is true if we may not list the whole cluster.
-	byNamespace bool
-
-	mu        sync.Mutex
-	informers map[string]toolscache.SharedIndexInformer
+	informer toolscache.SharedInformer
+	ctx      context.Context
+	stop     context.CancelFunc
+	failure  atomic.Pointer[error] // the latest from before the informer synced
 }
 
-// start returns once the whole cluster's versions are known, or at once if it has to go by namespace.
-func (v *versions) start(namespaced bool) error {
-	_, err := v.client.Resource(v.resource).List(v.ctx, metav1.ListOptions{Limit: 1})
-	if v.byNamespace = namespaced && apierrors.IsForbidden(err); v.byNamespace {
-		return nil
-	}
-	toolscache.WaitForCacheSync(v.ctx.Done(), v.informer(metav1.NamespaceAll).HasSynced)
-	return v.ctx.Err()
+// watchVersions runs until ctx ends or it is stopped. It calls changed for each event after the first list.
+func watchVersions(ctx context.Context, api metadata.ResourceInterface, changed func(key client.ObjectKey, deleted bool)) *versions {
+	v := &versions{informer: toolscache.NewSharedInformer(&toolscache.ListWatch{
+		ListWithContextFunc: func(ctx context.Context, opts metav1.ListOptions) (runtime.Object, error) {
+			return api.List(ctx, opts)
+		},
+		WatchFuncWithContext: func(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+			return api.Watch(ctx, opts)
+		},
+	}, &metav1.PartialObjectMetadata{}, 0)}
+	v.ctx, v.stop = context.WithCancel(ctx)
+
+	// These three fail only on an informer that has been started.
+	_ = v.informer.SetTransform(keepVersion)
+	_ = v.informer.SetWatchErrorHandlerWithContext(v.failed)
+	_, _ = v.informer.AddEventHandler(changeHandler(changed))
+	go v.informer.RunWithContext(v.ctx)
+	return v
 }
 
-// of returns an object's version, or "" if there is no such object. known is false until its informer has synced.
-func (v *versions) of(key client.ObjectKey) (version string, known bool) {
-	namespace := metav1.NamespaceAll
-	if v.byNamespace {
-		namespace = key.Namespace
+func changeHandler(changed func(key client.ObjectKey, deleted bool)) toolscache.ResourceEventHandler {
+	report := func(obj any, deleted bool) {
+		if name, err := toolscache.DeletionHandlingObjectToName(obj); err == nil {
+			changed(name.AsNamespacedName(), deleted)
+		}
 	}
-	informer := v.informer(namespace)
-	if !informer.HasSynced() {
-		return "", false
-	}
-	item, exists, _ := informer.GetStore().GetByKey(toolscache.NewObjectName(key.Namespace, key.Name).String()) // It never fails.
-	if !exists {
-		return "", true
-	}
-	return item.(client.Object).GetResourceVersion(), true
-}
-
-func (v *versions) informer(namespace string) toolscache.SharedIndexInformer {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	if informer := v.informers[namespace]; informer != nil {
-		return informer
-	}
-	informer := metadatainformer.NewFilteredMetadataInformer(v.client, v.resource, namespace, 0, toolscache.Indexers{}, nil).Informer()
-	// These two fail only on an informer that has been started.
-	_ = informer.SetTransform(keepVersion)
-	_, _ = informer.AddEventHandler(toolscache.ResourceEventHandlerDetailedFuncs{
+	return toolscache.ResourceEventHandlerDetailedFuncs{
 		AddFunc: func(obj any, inFirstList bool) {
-			// A namespace's informer starts after passes have begun, so they may have missed what it lists.
-			if !inFirstList || v.byNamespace {
-				v.changed(obj.(client.Object), false)
+			if !inFirstList { // Nothing is read before that list, so nobody has missed it.
+				report(obj, false)
 			}
 		},
 		UpdateFunc: func(before, after any) {
 			if before.(client.Object).GetResourceVersion() != after.(client.Object).GetResourceVersion() {
-				v.changed(after.(client.Object), false)
+				report(after, false)
 			}
 		},
-		DeleteFunc: func(obj any) {
-			if missed, ok := obj.(toolscache.DeletedFinalStateUnknown); ok {
-				obj = missed.Obj
-			}
-			v.changed(obj.(client.Object), true)
-		},
-	})
-	v.informers[namespace] = informer
-	go informer.RunWithContext(v.ctx)
-	return informer
+		DeleteFunc: func(obj any) { report(obj, true) },
+	}
+}
+
+// failed leaves an error of the first list to await, and logs later ones. The informer retries either way.
+func (v *versions) failed(ctx context.Context, r *toolscache.Reflector, err error) {
+	if ctx.Err() != nil {
+		return
+	}
+	if v.informer.HasSynced() {
+		toolscache.DefaultWatchErrorHandler(ctx, r, err)
+	} else {
+		v.failure.Store(&err)
+	}
+}
+
+// await waits for the first list. It returns the error of an attempt that has failed, if giveUp accepts that.
+func (v *versions) await(ctx context.Context, giveUp func(error) bool) error {
+	ready := func(context.Context) (bool, error) {
+		switch failure := v.failure.Load(); {
+		case v.ctx.Err() != nil:
+			return false, errStopped
+		case v.informer.HasSynced():
+			return true, nil
+		case failure != nil && giveUp(*failure):
+			return false, *failure
+		}
+		return false, nil
+	}
+	if ok, err := ready(ctx); ok || err != nil { // The usual case needs no timer.
+		return err
+	}
+	return wait.PollUntilContextCancel(ctx, syncPoll, false, ready)
+}
+
+// of returns an object's version, or "" if there is no such object.
+func (v *versions) of(ctx context.Context, key client.ObjectKey) (string, error) {
+	if err := v.await(ctx, func(error) bool { return true }); err != nil {
+		return "", err
+	}
+	item, exists, err := v.informer.GetStore().GetByKey(toolscache.NamespacedNameAsObjectName(key).String())
+	if !exists {
+		return "", err
+	}
+	return item.(client.Object).GetResourceVersion(), nil
 }
 
 // keepVersion drops the rest of the metadata. That can be large, and kubectl's annotation holds a Secret's content.
 func keepVersion(item any) (any, error) {
 	if obj, ok := item.(*metav1.PartialObjectMetadata); ok {
-		obj.ObjectMeta = metav1.ObjectMeta{Namespace: obj.Namespace, Name: obj.Name, ResourceVersion: obj.ResourceVersion}
+		*obj = metav1.PartialObjectMetadata{
+			ObjectMeta: metav1.ObjectMeta{Namespace: obj.Namespace, Name: obj.Name, ResourceVersion: obj.ResourceVersion},
+		}
 	}
 	return item, nil
 }
