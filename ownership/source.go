@@ -64,9 +64,13 @@ func (c *Children) Serves(kind client.Object) (bool, error) {
 //	}}
 //
 // The manager's client then finds no other object of that kind, in any Go form. Read those with [References] or the
-// manager's API reader. An object that is yet to be adopted costs one refused write and a GET.
+// manager's API reader. An object that is yet to be adopted costs one more write, which is refused, and a GET.
 //
-// The cached managedFields have no times. An Update that carries them leaves the stored ones as they are.
+// For this kind it replaces the cache's DefaultLabelSelector and DefaultTransform. Do not use it for a kind that two
+// Children share, or for one of OptionalKinds: a manager does not start if a kind in ByObject is absent.
+//
+// The cached managedFields have no times, and cannot be written back: an Update or a patch that carries them leaves
+// the stored ones as they are.
 func ChildCache(name string) cache.ByObject {
 	// New refuses a bad name. Here it gives a selector that the API server refuses.
 	isOurs, _ := labels.NewRequirement(marks.NewNames(name).OwnerLabel, selection.Exists, nil)

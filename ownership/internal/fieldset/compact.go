@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"fmt"
+	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -41,7 +42,7 @@ func NewCompactor(manager string) *Compactor {
 // Compact replaces obj's managedFields. The result answers this package's questions, but cannot be written back.
 func (c *Compactor) Compact(obj metav1.Object) {
 	entries := obj.GetManagedFields()
-	if len(entries) == 0 || entries[0].FieldsType == compactType {
+	if len(entries) == 0 || slices.ContainsFunc(entries, hasOtherFormat) {
 		return
 	}
 	s := c.shapeOf(obj, entries)
@@ -51,6 +52,9 @@ func (c *Compactor) Compact(obj metav1.Object) {
 		obj.SetManagedFields(s.entries)
 	}
 }
+
+// hasOtherFormat is true for an entry that is compact already, or that a later Kubernetes wrote in a new format.
+func hasOtherFormat(e metav1.ManagedFieldsEntry) bool { return e.FieldsType != fieldsV1 }
 
 func (c *Compactor) shapeOf(obj metav1.Object, entries []metav1.ManagedFieldsEntry) shape {
 	_, isUnstructured := obj.(*unstructured.Unstructured)
@@ -68,10 +72,10 @@ func (c *Compactor) shapeOf(obj metav1.Object, entries []metav1.ManagedFieldsEnt
 	if known, ok := c.shared.Get(key); ok {
 		return known.(shape)
 	}
-	var s shape
+	s := shape{entries: make([]metav1.ManagedFieldsEntry, len(entries))} // With no room, an append cannot change it.
 	for i, e := range entries {
 		e.Time, e.FieldsType, e.FieldsV1 = nil, compactType, newFields(fields[i])
-		s.entries = append(s.entries, e)
+		s.entries[i] = e
 	}
 	if isUnstructured {
 		var holder unstructured.Unstructured
