@@ -97,4 +97,21 @@ func TestEachBugIsFoundAndItsTwinPasses(t *testing.T) {
 	}
 }
 
+// The test above holds each bug against Converges and each twin against Check. This one does the reverse.
+func TestSlowCheckFindsEachBugAndConvergesPassesItsTwin(t *testing.T) {
+	slow(t)
+	for _, b := range bugs() {
+		t.Run(b.name, func(t *testing.T) {
+			t.Parallel()
+			report := check(t, b.scenario(false))
+			t.Log(report)
+			require.Error(t, report.Err())
+			for _, pattern := range b.says {
+				assert.Regexp(t, pattern, report.Err().Error())
+			}
+			assert.NoError(t, converges(t, b.scenario(true)))
+		})
+	}
+}
+
 func rerun(name string) string { return regexp.QuoteMeta(`set Scenario.Only to "` + name + `"`) }

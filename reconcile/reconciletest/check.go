@@ -11,25 +11,33 @@ import (
 	"k8s.io/client-go/rest"
 )
 
-// Check tests that a reconciler reaches the same state whatever goes wrong on the way. It plays the scenario
-// undisturbed, then once for each of the reconciler's writes and each fault listed in the package documentation,
-// and reports every rule that a run breaks. Pass the test on [Report.Err].
+// Check finds the bugs of a reconciler that show only after a failed write, a crash or a stale cache. It plays the
+// scenario undisturbed, and then again with each fault of the package documentation at each of the reconciler's
+// writes. It reports every rule that a run breaks. Fail the test if [Report.Err] is not nil.
 //
 // The error is for a check that could not run: a bad scenario, a step that fails in the undisturbed run, a lost
-// server. The report then holds what was found until then.
+// server. The report holds what was found until then.
 //
-// cfg is an administrator's, for an API server on which no controller runs, such as envtest's. Its
-// rate limit is not applied. Check creates a namespace, and deletes it and every object made in
-// the runs before it returns. Calls may run in parallel if their cluster-scoped objects differ.
+// There are about ten cases for each write, and a case replays the scenario. So several short scenarios are
+// quicker than one long one. Set Scenario.Logf to see the progress.
+//
+// Check compares runs, and does not know the right state. End the steps with one that asserts it.
+//
+// cfg must give an administrator's access to an API server on which no controller runs, such as envtest's. Its rate
+// limit is not applied. Check creates a namespace, and deletes it and every object made in the runs before it
+// returns. Calls may run in parallel if their cluster-scoped objects differ.
 func Check(ctx context.Context, cfg *rest.Config, s Scenario) (Report, error) {
 	c := &check{Scenario: s, thorough: true}
 	err := c.perform(ctx, cfg)
 	return c.report(), err
 }
 
-// Converges is [Check] with one verdict: the error describes the first finding that Scenario.Known does not
-// accept, and ends the check. It does not apply the rules "failing" and "destroys", though a panic fails it.
-// It also injects faults at writes that change nothing.
+// Converges is [Check] for a test that wants only pass or fail. It stops at the first finding that Scenario.Known
+// does not accept, and returns it as the error.
+//
+// It finds less than Check. It does not apply the rule "destroys", and applies "failing" only to a pass that panics
+// or hangs. It waits in real time only if Scenario.RealDelay is set. Unlike Check, it injects faults at writes that
+// change nothing too.
 func Converges(ctx context.Context, cfg *rest.Config, s Scenario) error {
 	return (&check{Scenario: s}).perform(ctx, cfg)
 }

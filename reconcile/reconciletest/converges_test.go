@@ -353,7 +353,7 @@ func TestWritesFromSeveralGoroutinesMeetEveryFault(t *testing.T) {
 func TestAScaffoldedReconcilerAndTheOtherExamplePass(t *testing.T) {
 	long(t)
 	cfg = cluster.Get(t).Config
-	require.NotPanics(t, ExampleCheck)
+	require.NotPanics(t, ExampleCheck_kubebuilder)
 	require.NotPanics(t, ExampleConverges)
 }
 

@@ -20,8 +20,9 @@ import (
 // cfg is what envtest's Environment.Start returns.
 var cfg *rest.Config
 
-// With Setup, the controller's own watches and predicates decide when a pass runs.
-func ExampleCheck() {
+// In a Kubebuilder project, Setup calls SetupWithManager. The controller's own watches and predicates then decide
+// when a pass runs.
+func ExampleCheck_kubebuilder() {
 	report, err := reconciletest.Check(context.Background(), cfg, reconciletest.Scenario{
 		Scheme: scheme,
 		Setup: func(mgr ctrl.Manager) error {

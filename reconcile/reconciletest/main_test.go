@@ -2,8 +2,11 @@ package reconciletest_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"maps"
+	"os"
+	"strings"
 	"sync"
 	"testing"
 
@@ -27,7 +30,19 @@ var (
 	scheme  = testapi.NewScheme()
 )
 
-func TestMain(m *testing.M) { cluster.Run(m) }
+func TestMain(m *testing.M) {
+	flag.Parse()
+	if testing.Short() || os.Getenv("KUBEBUILDER_ASSETS") == "" {
+		skipExampleCheck()
+	}
+	cluster.Run(m)
+}
+
+// skipExampleCheck adds to the -skip flag, since an example cannot skip itself.
+func skipExampleCheck() {
+	skip := flag.Lookup("test.skip").Value
+	_ = skip.Set(strings.TrimPrefix(skip.String()+"|^ExampleCheck$", "|")) // A string flag takes any value.
+}
 
 type (
 	App      = testapi.App

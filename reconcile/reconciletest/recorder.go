@@ -15,7 +15,7 @@ type Request struct {
 	// Verb is as in RBAC: get, list, watch, create, update, patch, delete or deletecollection.
 	// A server-side apply is a patch.
 	Verb string
-	// Group is empty for the core group; Resource is the plural name. Name is empty for a create.
+	// Group is empty for the core group; Resource is the plural name. A Recorder leaves Name empty for a create.
 	Group, Resource, Subresource, Namespace, Name string
 	// Code is the reply's HTTP status, or 0 if none has come.
 	Code int
@@ -28,8 +28,9 @@ func (r Request) String() string {
 
 func (r Request) writes() bool { return r.Verb != "get" && r.Verb != "list" && r.Verb != "watch" }
 
-// Recorder notes the requests sent through the configs that it wraps. Its zero value is ready, and
-// it is safe for concurrent use.
+// Recorder is for assertions about a client's requests, such as that a settled pass sends no write. It notes the
+// requests sent through the configs that it wraps, and keeps them until Reset. Its zero value is ready, and it is
+// safe for concurrent use.
 type Recorder struct {
 	mu       sync.Mutex
 	requests []*Request
@@ -57,7 +58,7 @@ func (r *Recorder) Requests() []Request {
 	return all
 }
 
-// Writes returns those of Requests that are not a get, list or watch. Refused ones count.
+// Writes returns those of Requests that are not a get, list or watch. Refused ones and dry runs count.
 func (r *Recorder) Writes() []Request {
 	return slices.DeleteFunc(r.Requests(), func(req Request) bool { return !req.writes() })
 }

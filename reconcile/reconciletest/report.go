@@ -9,9 +9,9 @@ import (
 	"strings"
 )
 
-// Report is the result of [Check].
+// Report says what [Check] tried and found. Print it for a summary, and fail the test on [Report.Err].
 type Report struct {
-	// Cases is how many were held against the undisturbed run. Those that pass may have shared a run.
+	// Cases is how many faults were tried, counting each write apart. Those that pass may have shared a run.
 	Cases int
 	// Writes are those of the undisturbed run, in order. A create has its object's name, or the prefix of a
 	// generated one. Namespace is empty in the check's own namespace, whose name is random.
@@ -53,7 +53,8 @@ const (
 	maxLineShown     = 140
 )
 
-// Err is nil if every finding is known. Otherwise it is the summary, and then each of the others in full.
+// Err is what a test should fail on. It is nil if Scenario.Known accepts every finding. Otherwise its text is the
+// summary, followed by the whole account of each finding that is not accepted.
 func (r Report) Err() error {
 	var accounts []string
 	for i, f := range r.Findings {
@@ -67,7 +68,7 @@ func (r Report) Err() error {
 	return errors.New(r.String() + "\n\n" + strings.Join(accounts, "\n\n"))
 }
 
-// String is a summary that fits a screen: the writes, three lines for each finding, and the entries of
+// String returns a summary that fits a screen: the writes, three lines for each finding, and the entries of
 // Scenario.Known that match nothing.
 func (r Report) String() string {
 	head := fmt.Sprintf("reconciletest: %s in %s, from %s", count(len(r.Findings), "finding"), count(r.Cases, "case"), count(len(r.Writes), "write"))

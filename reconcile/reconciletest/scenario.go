@@ -14,10 +14,11 @@ import (
 )
 
 // Step acts on the cluster as a user or as another controller would. It must write through c, whose
-// reads are never stale, and should keep its objects in namespace. It is called many times, so it
-// builds its objects afresh each time. No pass runs until it returns, so it must not wait for one; ctx
-// ends after a minute. It may be called on another goroutine than the test's, so it reports by
-// returning an error.
+// reads are never stale, and should keep its objects in namespace.
+//
+// It is called many times, so build its objects afresh each time. No pass runs until it returns, so it
+// must not wait for one; ctx ends after a minute. It may be called on another goroutine than the test's,
+// so return an error instead of calling t.Fatal.
 type Step func(ctx context.Context, c client.Client, namespace string) error
 
 // Scenario says what to check. It needs Steps, and either Setup or both For and New.
@@ -63,13 +64,14 @@ type Scenario struct {
 
 	// RealDelay is for a reconciler that reads the wall clock. A RequeueAfter up to this long is really waited
 	// for, before a step counts as settled; longer ones fire at once. If it is zero, Check waits for up to three
-	// seconds in the undisturbed runs and in any other that would otherwise fail. Negative means no waiting.
+	// seconds in the undisturbed runs and in any other that would otherwise fail. Negative means no waiting,
+	// which is quicker for a reconciler that polls but never reads the clock.
 	RealDelay time.Duration
 
 	// Ignore lists what may differ between runs, or be left behind: a kind ("PersistentVolumeClaim"), a field
 	// ("App.status.attempts", "App.status.conditions.message"), a list's entry by its name or type
 	// ("App.status.conditions[Degraded]") or a part of the snapshot ("outside.log"). It must still stop changing.
-	// Check refuses a pattern for an unknown kind.
+	// Check refuses a pattern for an unknown kind. A child that ownership.Policy retains needs no entry.
 	Ignore []string
 	// Known maps a finding's Rule or Case to the reason why it is accepted. Such a finding is still
 	// reported, but fails nothing. The report's summary names an entry that matches no finding.
