@@ -104,7 +104,6 @@ func TestSlowCheckFindsEachBugAndConvergesPassesItsTwin(t *testing.T) {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()
 			report := check(t, b.scenario(false))
-			t.Log(report)
 			require.Error(t, report.Err())
 			for _, pattern := range b.says {
 				assert.Regexp(t, pattern, report.Err().Error())

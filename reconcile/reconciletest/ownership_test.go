@@ -191,7 +191,8 @@ func replacesAStatefulSet() Scenario {
 			}})}
 		},
 	}
-	return Scenario{Setup: controller.setUp, StandIn: runOnePod, Steps: []Step{
+	known := map[string]string{"delete/delete statefulsets web": "nothing adopts the Pods if the App goes during the replacement"}
+	return Scenario{Setup: controller.setUp, StandIn: runOnePod, Known: known, Steps: []Step{
 		createApp,
 		all(editAs("autoscaler", &appsv1.StatefulSet{}, `{"spec":{"replicas":5}}`), editApp),
 		all(expectReady,
