@@ -94,6 +94,14 @@ test-kube-1.37: ## Test the library on Kubernetes 1.37, built from source
 	@hack/build-kube.sh bin/kube-source
 	KUBEBUILDER_ASSETS="$(CURDIR)/bin/kube-source" $(FLOOR) $(GO_TEST) $(TESTFLAGS) $(LIBRARY) $(ON_TOP)
 
+LOCUST_VERSIONS ?= 2.43.1 2.43.3
+
+.PHONY: test-locusts
+test-locusts: programs ## Run the Locust operator's tests, the slow ones too, on each of LOCUST_VERSIONS
+	@for version in $(LOCUST_VERSIONS); do echo "Locust $$version"; hack/install-programs.sh locust $$version && \
+		$(ASSETS) $(PLAIN) RECONCILEKIT_SLOW=1 LOCUST_PROGRAM="$(CURDIR)/bin/locust-$$version/bin/locust" \
+		$(GO_TEST) $(TESTFLAGS) ./examples/locust || exit; done
+
 # A workspace raises every module in it to the newest versions and leaves their go.mod alone. It is made under another
 # name, so that an interrupted run cannot leave half of one under this.
 bin/newest.work: $(NEWEST_MODULES:%=%/go.mod) Makefile

@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -53,11 +54,36 @@ func TestSamplePassesAndReportsTheRequestsThatTheTargetCounted(t *testing.T) {
 	assert.Regexp(t, fmt.Sprintf(`PHASE +WORKERS +CONNECTED +REQUESTS +FAILURES +P95 .*\ndemo +Succeeded +2 +2 +%d +0 +%d `, results.Requests, results.P95Ms),
 		mustKubectl(t, "", "get", "lotest", "-n", s.test.Namespace))
 	s.until("the event of success", func() bool {
-		var events eventsv1.EventList
-		require.NoError(t, s.client.List(t.Context(), &events, client.InNamespace(s.test.Namespace),
-			client.MatchingFields{"regarding.kind": "LocustTest", "reason": "Succeeded"}))
-		return len(events.Items) == 1
+		return len(slices.DeleteFunc(s.events(), func(e eventsv1.Event) bool { return e.Reason != "Succeeded" })) == 1
 	})
+}
+
+func TestSlowEightWorkersReportTheRequestsThatTheTargetCounted(t *testing.T) {
+	skipUnlessSlow(t)
+	s := newScenario(t)
+	s.limit.Store(2000)
+	s.test.Spec.Worker.Replicas = 8
+	// Each worker also counts what it sent, so that none can have been idle.
+	s.test.Spec.TestFiles.Locustfile = locustfile + `
+from locust import events
+
+UntilTold.ramp = 16, 16
+sent = []
+events.request.add_listener(lambda **_: sent.append(1))
+events.quit.add_listener(lambda **_: print("sent", len(sent)))
+`
+	s.create()
+	s.ends(v2.ReasonPassed)
+	t.Log(s.test.Status.Verdict.Message)
+	assert.Equal(t, s.requests.Load(), s.test.Status.Results.Requests)
+	assert.EqualValues(t, 8, s.test.Status.ConnectedWorkers)
+	workers := s.pods(resources.Worker)
+	require.Len(t, workers, 8)
+	for _, pod := range workers {
+		log, err := shared.kubelet.Log(client.ObjectKeyFromObject(&pod))
+		require.NoError(t, err)
+		assert.Regexp(t, `sent [1-9]`, log)
+	}
 }
 
 func TestMissedThresholdFailsAndOnlyANewTokenRunsItAgain(t *testing.T) {
@@ -74,6 +100,9 @@ func TestMissedThresholdFailsAndOnlyANewTokenRunsItAgain(t *testing.T) {
 
 	s.until("the TTL", func() bool {
 		return !s.exists(&batchv1.Job{}, "load-master") && !s.exists(&batchv1.Job{}, "load-worker") && !s.exists(&corev1.Service{}, "load-master")
+	})
+	s.until("an event that names a removed child", func() bool {
+		return slices.ContainsFunc(s.events(), func(e eventsv1.Event) bool { return strings.Contains(e.Note, "load-worker") })
 	})
 	s.patch(`{"thresholds":{"maxFailureRatio":1}}`)
 	s.ends(v2.ReasonThresholdMissed)
@@ -142,7 +171,8 @@ def count_start(environment, **_):
 }
 
 // Locust's web server outlives runner.quit(), and these workers take too long to say that they have gone.
-func TestLocustfileThatQuitsAndRaisesOnTheMasterEndsAsAScriptError(t *testing.T) {
+func TestSlowLocustfileThatQuitsAndRaisesOnTheMasterEndsAsAScriptError(t *testing.T) {
+	skipUnlessSlow(t)
 	s := newScenario(t)
 	s.test.Spec.Thresholds.MaxFailureRatio = ptr.To(1.0)
 	s.test.Spec.Master.ExtraArgs = []string{"--run-time=240s"}
@@ -181,7 +211,8 @@ func TestHeadlessRunStopsAtItsDeadline(t *testing.T) {
 }
 
 // A stopped process is silent while its Pod still shows Running, as on a lost node.
-func TestHeadlessRunWithASilentWorkerNeverSucceeds(t *testing.T) {
+func TestSlowHeadlessRunWithASilentWorkerNeverSucceeds(t *testing.T) {
+	skipUnlessSlow(t)
 	s := newScenario(t)
 	s.test.Spec.Master.ExtraArgs = []string{"--headless"}
 	s.test.Spec.Worker.Replicas = 2
@@ -302,7 +333,8 @@ func TestOperatorKilledInMidRunNeitherRepeatsNorLosesTheRun(t *testing.T) {
 	assert.Equal(t, worker, s.pods(resources.Worker)[0].UID)
 }
 
-func TestTwoTestsRunAtOnceAndANewTokenReplacesOnlyItsOwn(t *testing.T) {
+func TestSlowTwoTestsRunAtOnceAndANewTokenReplacesOnlyItsOwn(t *testing.T) {
+	skipUnlessSlow(t)
 	a := newScenario(t)
 	b := scenarioIn(t, a.client, client.ObjectKey{Namespace: a.test.Namespace, Name: "other"})
 	b.endSoon()
@@ -366,7 +398,8 @@ func TestEachObstacleShowsAndTheTestGoesOnUntilItsDeadline(t *testing.T) {
 	s.assertNoMoreLoad()
 }
 
-func TestWorkersThatNeverConnectFailTheRunAtTheStartDeadline(t *testing.T) {
+func TestSlowWorkersThatNeverConnectFailTheRunAtTheStartDeadline(t *testing.T) {
+	skipUnlessSlow(t)
 	s := newScenario(t)
 	s.test.Spec.TestFiles.Locustfile = "import sys, time\nif '--worker' in sys.argv: time.sleep(240)\n" + locustfile
 	s.test.Spec.Deadlines.StartSeconds = ptr.To[int32](15)

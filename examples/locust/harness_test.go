@@ -22,6 +22,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -86,6 +87,12 @@ func TestMain(m *testing.M) {
 		shared.kubelet.Stop()
 	}
 	_ = os.RemoveAll(shared.dir)
+}
+
+func skipUnlessSlow(t *testing.T) {
+	if os.Getenv("RECONCILEKIT_SLOW") != "1" {
+		t.Skip("set RECONCILEKIT_SLOW=1")
+	}
 }
 
 func admin(t *testing.T) client.Client {
@@ -378,6 +385,13 @@ func (s *scenario) pods(role string) []corev1.Pod {
 	require.NoError(s, s.client.List(s.Context(), &pods, client.InNamespace(s.test.Namespace),
 		client.MatchingLabels{"performance-test-pod-name": s.test.Name + "-" + role}))
 	return pods.Items
+}
+
+// events returns those of the namespace's LocustTests.
+func (s *scenario) events() []eventsv1.Event {
+	var events eventsv1.EventList
+	require.NoError(s, s.client.List(s.Context(), &events, client.InNamespace(s.test.Namespace), client.MatchingFields{"regarding.kind": "LocustTest"}))
+	return events.Items
 }
 
 // log returns what the role's first Pod has written.

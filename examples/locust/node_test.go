@@ -80,7 +80,8 @@ func TestFolderLoadsEachFileOnceAndUnwritableReportsCostNoResults(t *testing.T) 
 	}
 }
 
-func TestWorkerEvictedAfterTheLoadChangesNeitherVerdictNorReport(t *testing.T) {
+func TestSlowWorkerEvictedAfterTheLoadChangesNeitherVerdictNorReport(t *testing.T) {
+	skipUnlessSlow(t)
 	s := newScenario(t)
 	s.endSoon()
 	reports := t.TempDir()
@@ -126,7 +127,8 @@ func TestUndecodableValueStallsItsOwnTestAndNoOther(t *testing.T) {
 	s.assertNoPodRuns()
 }
 
-func TestLocustThatIsTooOldIsNamedInTheVerdict(t *testing.T) {
+func TestSlowLocustThatIsTooOldIsNamedInTheVerdict(t *testing.T) {
+	skipUnlessSlow(t)
 	t.Parallel()
 	for version, want := range map[string]string{
 		"2.20.1": "The image has Locust 2.20.1, but the operator needs 2.21.0 or later",

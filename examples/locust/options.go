@@ -28,7 +28,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
+	"github.com/reconcilekit/reconcilekit/examples/locust/internal/controller"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
+	"github.com/reconcilekit/reconcilekit/ownership"
 )
 
 // off is the address of a server that is not started.
@@ -110,8 +112,8 @@ func (o *options) cache() (opts cache.Options, shard string, err error) {
 	}
 	opts.ByObject = map[client.Object]cache.ByObject{
 		&v2.LocustTest{}:    {Label: tests},
-		&batchv1.Job{}:      {Label: ours},
-		&corev1.Service{}:   {Label: ours},
+		&batchv1.Job{}:      ownership.ChildCache(controller.Name),
+		&corev1.Service{}:   ownership.ChildCache(controller.Name),
 		&corev1.Pod{}:       {Label: ours, Transform: cache.TransformStripManagedFields()},
 		&corev1.ConfigMap{}: {Transform: stripAnnotations},
 		&corev1.Secret{}:    {Transform: stripAnnotations},

@@ -23,6 +23,9 @@ import (
 	"github.com/reconcilekit/reconcilekit/reconcile"
 )
 
+// Name is the operator's field manager, and the prefix of the marks on its children.
+const Name = "operator.locust.io"
+
 type reconciler struct {
 	client client.Client
 	// live confirms what the cache shows, before a step that cannot be undone.
@@ -35,9 +38,13 @@ type reconciler struct {
 // Setup adds the controller and its watches to mgr.
 func Setup(mgr ctrl.Manager) (err error) {
 	r := &reconciler{client: mgr.GetClient(), live: mgr.GetAPIReader(), metadata: mgr.GetCache()}
-	r.children, err = ownership.New(r.client, "operator.locust.io", ownership.Options{
+	recorder := mgr.GetEventRecorder("locust-operator")
+	r.children, err = ownership.New(r.client, Name, ownership.Options{
 		Kinds:    []client.Object{&batchv1.Job{}, &corev1.Service{}},
-		OnChange: func(client.Object) ownership.Strategy { return ownership.Recreate },
+		Policy:   recreateJobs,
+		Adopt:    ownership.MadeBy(Name),                   // after a restore from backup
+		Ready:    func(client.Object) error { return nil }, // A run's progress is read from its Pods.
+		Recorder: recorder,
 	})
 	if err != nil {
 		return err
@@ -46,7 +53,7 @@ func Setup(mgr ctrl.Manager) (err error) {
 		Finalizer: finalizer.Finalizer[*v2.LocustTest]{Name: "locust.io/finalizer", Cleanup: r.endLoad},
 		Finished:  settled,
 		Backoff:   backoff.Policy{Cap: 30 * time.Second}, // A retry may be the one that stops load.
-		Recorder:  mgr.GetEventRecorder("locust-operator"),
+		Recorder:  recorder,
 	})
 	if err != nil {
 		return err
@@ -60,6 +67,14 @@ func Setup(mgr ctrl.Manager) (err error) {
 			func(test *v2.LocustTest) []client.ObjectKey { return resources.References(test, kind) }))
 	}
 	return b.Complete(loop)
+}
+
+// recreateJobs lets a Job be replaced, since its Pod template cannot change. Every other child is updated in place.
+func recreateJobs(_, child client.Object) ownership.Policy {
+	if _, isJob := child.(*batchv1.Job); isJob {
+		return ownership.Policy{OnChange: ownership.Recreate}
+	}
+	return ownership.Policy{}
 }
 
 // sync takes a run as far as it can go now. Until the run has ended it returns

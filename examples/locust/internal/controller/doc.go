@@ -8,6 +8,8 @@
 //	stop     end every Pod; set the final phase
 //	report   return the verdict; remove the children after the TTL
 //
+// Within a pass, status is saved before the step that depends on it: see advance.
+//
 // Only workers send load. Until their Job is recorded everything may be made
 // again, for an edit or after a deletion. From then on nothing is.
 package controller

@@ -20,6 +20,7 @@ import (
 
 const (
 	reasonStarting    = "Starting"
+	waitingForMaster  = "Waiting for the master to start"
 	waitingForWorkers = "Waiting for the workers to start"
 	// startPoll is how often Pods that have not started are looked into.
 	startPoll = 5 * time.Second

@@ -35,6 +35,7 @@ import (
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
 	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
+	"github.com/reconcilekit/reconcilekit/ownership"
 )
 
 // This cluster must never get a Job controller or a kubelet: real manifests name outside hosts.
@@ -48,7 +49,13 @@ func managerOptions(t *testing.T) manager.Options {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1.AddToScheme, v2.AddToScheme)
 	require.NoError(t, kinds.AddToScheme(scheme))
-	return manager.Options{Scheme: scheme, Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.ConfigMap{}}}}}
+	return manager.Options{
+		Scheme: scheme,
+		Client: client.Options{Cache: &client.CacheOptions{DisableFor: []client.Object{&corev1.ConfigMap{}}}},
+		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
+			&batchv1.Job{}: ownership.ChildCache(Name), &corev1.Service{}: ownership.ChildCache(Name),
+		}},
+	}
 }
 
 func strictClient(t *testing.T) client.Client {

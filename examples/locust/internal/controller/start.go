@@ -9,11 +9,13 @@ import (
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/utils/ptr"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/run"
+	"github.com/reconcilekit/reconcilekit/ownership"
 	"github.com/reconcilekit/reconcilekit/reconcile"
 )
 
@@ -75,16 +77,18 @@ func (r *reconciler) start(ctx context.Context, test *v2.LocustTest, seen run.Ob
 	if err := r.checkReferences(ctx, test); err != nil {
 		return err
 	}
-	if seen.Master.Started() == 0 || seen.Worker.Job == nil {
-		if _, err := r.children.Sync(ctx, test, append(want.Support, want.Master, want.Worker)...); err != nil {
-			return err
-		}
-		return r.waitForPods(ctx, test, seen.Master, "Waiting for the master to start")
+	jobs := ownership.Stage{Children: []client.Object{want.Master, want.Worker}}
+	made := seen.Master.Job != nil && seen.Worker.Job != nil
+	if made {
+		// A held Job is still repaired, but an upgrade of the operator does not replace it.
+		jobs.Hold = reconcile.Wait(reasonStarting, waitingForMaster)
 	}
-	for _, child := range want.Support {
-		if _, err := r.children.Apply(ctx, test, child); err != nil {
-			return err
-		}
+	err = r.children.SyncStages(ctx, test, ownership.Stage{Children: want.Support}, jobs)
+	if onlyHeld := reconcile.Classify(err).Reason == reasonStarting; err != nil && !onlyHeld {
+		return err
+	}
+	if !made || seen.Master.Started() == 0 {
+		return r.waitForPods(ctx, test, seen.Master, waitingForMaster)
 	}
 	test.Status.Run.WorkerJobUID = seen.Worker.Job.UID
 	test.Status.StartTime = ptr.To(metav1.Now())

@@ -38,7 +38,8 @@ def require_locust(oldest, needed_by):
         return [int(number) for number in re.findall(r"\d+", version)[:3]]
 
     if numbers(locust.__version__) < numbers(oldest):
-        problem = f"The image has Locust {locust.__version__}, but {needed_by} needs {oldest} or later"
+        version = locust.__version__ or "with no version number"  # as in Debian's package
+        problem = f"The image has Locust {version}, but {needed_by} needs {oldest} or later"
         if "LOTEST_SUMMARY_PATH" in os.environ:
             write_summary({"ending": "unsupported", "problem": problem})
         sys.exit(problem)

@@ -21,6 +21,9 @@ import (
 	"github.com/reconcilekit/reconcilekit/reconcile/reconciletest"
 )
 
+// releasedSummary is a termination message with only the fields that the released hook wrote.
+const releasedSummary = `{"ending":"complete","workers":1,"results":{"complete":true,"requests":10}}`
+
 // nodes stands in for the Job controller, the kubelet and Locust. It counts the
 // times that each run's load began.
 type nodes map[string]int
@@ -51,9 +54,7 @@ func (loads nodes) act(ctx context.Context, c client.Client, namespace string) e
 		case run.Idle(&job):
 			err = c.Delete(ctx, pod)
 		case podOf[resources.Worker] != nil:
-			pod.Status = podStatus(corev1.PodSucceeded, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{
-				Message: `{"ending":"complete","workers":1,"results":{"complete":true,"requests":10}}`,
-			}})
+			pod.Status = podStatus(corev1.PodSucceeded, corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: releasedSummary}})
 			err = c.Status().Update(ctx, pod)
 		}
 		if err != nil {
@@ -83,7 +84,20 @@ func podStatus(phase corev1.PodPhase, state corev1.ContainerState) corev1.PodSta
 	return corev1.PodStatus{Phase: phase, ContainerStatuses: []corev1.ContainerStatus{{Name: resources.Container, State: state}}}
 }
 
-func TestConvergesAndNeverRepeatsARun(t *testing.T) {
+// Each fault costs a run for every write. Those kept here are the ones that could repeat a load or leave it running.
+func TestCrashesAndLostWritesNeverRepeatARun(t *testing.T) {
+	checkFaults(t, "429", "conflict", "crash-before", "stale", "second-controller", "delete", "recreate")
+}
+
+func TestSlowNoFaultRepeatsARun(t *testing.T) {
+	if os.Getenv("RECONCILEKIT_SLOW") != "1" {
+		t.Skip("set RECONCILEKIT_SLOW=1")
+	}
+	checkFaults(t)
+}
+
+// checkFaults plays a run that passes and one that is aborted, under every fault but those in skip.
+func checkFaults(t *testing.T, skip ...string) {
 	t.Parallel()
 	create := func(ctx context.Context, c client.Client, namespace string) error {
 		return c.Create(ctx, &v2.LocustTest{
@@ -109,11 +123,6 @@ func TestConvergesAndNeverRepeatsARun(t *testing.T) {
 			return c.Patch(ctx, &test, client.RawPatch(types.MergePatchType, []byte(`{"spec":`+spec+`}`)))
 		}
 	}
-	// Each fault costs a run for every write. Those kept are the ones that could repeat a load or leave it running.
-	skip := []string{"429", "conflict", "crash-before", "stale", "second-controller", "delete", "recreate"}
-	if os.Getenv("LOCUST_ALL_FAULTS") != "" {
-		skip = nil
-	}
 	report, err := reconciletest.Check(t.Context(), cluster.Get(t).Config, reconciletest.Scenario{
 		Options:   managerOptions(t),
 		Setup:     Setup,
@@ -128,8 +137,9 @@ func TestConvergesAndNeverRepeatsARun(t *testing.T) {
 		},
 	})
 	require.NoError(t, err)
+	t.Log(report)
 	require.NoError(t, report.Err())
-	require.Len(t, report.Findings, 1, report.String())
+	require.Len(t, report.Findings, 1)
 }
 
 // onlyTheRecordedJobIsReleased holds that no worker Job may send load unless the stored status names it.
