@@ -42,3 +42,17 @@ func ExampleFinalizer_Handle() {
 	// removing the records of zone
 	// true <nil> []
 }
+
+func ExampleAdd() {
+	ctx := context.Background()
+	zone := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: "zone"}}
+	c := fake.NewClientBuilder().WithObjects(zone).Build()
+
+	fmt.Println(finalizer.Add(ctx, c, zone, "example.com/dns"))
+	fmt.Println(finalizer.Add(ctx, c, zone, "example.com/dns"))
+	fmt.Println(finalizer.Remove(ctx, c, zone, "example.com/dns"))
+	// Output:
+	// true <nil>
+	// false <nil>
+	// true <nil>
+}

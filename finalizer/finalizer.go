@@ -20,12 +20,12 @@ type Finalizer[T client.Object] struct {
 	Cleanup func(context.Context, T) error
 }
 
-// Handle is the start of a Reconcile. For an object in use it adds the finalizer, as Add does. For one
-// being deleted that has the finalizer it runs Cleanup and then removes it, as Remove does. It sends one
-// patch in either case, and none if there is nothing to do.
+// Handle does all that a finalizer needs, at the start of a Reconcile. If deleting is true or err is not nil, return
+// without creating anything.
 //
-// deleting is true for every object being deleted, with or without the finalizer. If it is true or err
-// is not nil, the caller should return without creating anything.
+// For an object in use, it adds the finalizer as [Add] does. For one that is being deleted and has the finalizer, it
+// runs Cleanup and then removes it as [Remove] does. It sends one patch in either case, and none if there is nothing
+// to do. deleting is true for every object that is being deleted, with or without the finalizer.
 func (f Finalizer[T]) Handle(ctx context.Context, c client.Client, obj T) (deleting bool, err error) {
 	if c == nil || status.IsNil(obj) {
 		return false, errNil

@@ -16,16 +16,15 @@ import (
 
 var errNil = errors.New("finalizer: the client or the object is nil")
 
-// Add stores a finalizer on obj with one patch, or sends nothing if obj has it. The patch is locked to
-// obj's resourceVersion; on a conflict Add gets the stored object and tries again, up to eight times,
-// so no other controller's finalizer is lost.
+// Add stores a finalizer on obj. A nil error means that the finalizer now holds the object. The error is NotFound if
+// the object was deleted or replaced, or if its deletion began without this finalizer.
 //
-// The error is NotFound if the object was deleted or replaced, or if its deletion began without this
-// finalizer: a nil error always means that the finalizer holds the object.
+// It sends one patch, or nothing if obj has the finalizer. The patch carries obj's resourceVersion, so that no other
+// controller's finalizer is lost. On a conflict, Add gets the stored object and tries again, up to eight times.
 //
-// Of obj it changes only the finalizers, and the resourceVersion if the write landed on that very
-// version. Unsaved changes to spec or status are neither sent nor lost, and what a client that wraps c
-// edits in the object that it is given is not sent either: that has only a kind and a name.
+// Of obj it changes only the finalizers and, if there was no conflict, the resourceVersion. Your unsaved changes to
+// spec or status are neither sent nor lost. A client that wraps c is given an object with only a kind and a name, and
+// what it edits there is not sent.
 func Add(ctx context.Context, c client.Client, obj client.Object, name string) (changed bool, err error) {
 	if c == nil || status.IsNil(obj) {
 		return false, errNil

@@ -31,7 +31,10 @@ type Options struct {
 	Kinds []client.Object
 	// OptionalKinds are Kinds whose CRD may be absent, or come and go while the operator runs. Ask
 	// [Children.Serves] before you build such a child. Source looks for each in discovery every ten
-	// seconds, which needs no RBAC. Without Source they are not cached.
+	// seconds, which needs no right to read CRDs. Without Source they are not cached.
+	//
+	// Grant the same RBAC as for Kinds. If a kind is served at the start and cannot be listed, the manager's
+	// cache never syncs, as for any kind.
 	OptionalKinds []client.Object
 
 	// Policy says how each child is treated. It is asked for each child of each call, CreateOrUpdate too, so

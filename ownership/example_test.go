@@ -20,7 +20,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/ownership"
 )
 
-func Example() {
+func ExampleChildren_Sync() {
 	ctx := context.Background()
 	c := fake.NewClientBuilder().WithScheme(testapi.NewScheme()).Build()
 	children, err := ownership.New(c, "app.example.com", ownership.Options{

@@ -34,7 +34,11 @@ const (
 	// Until the garbage collector has released the Pods, the error is a Wait.
 	//
 	// If a StatefulSet's claim templates ask for more storage, its claims grow first. That needs list and patch
-	// on persistentvolumeclaims. Asking for less is Blocked.
+	// on persistentvolumeclaims. Asking for less is Blocked. Claims that an earlier StatefulSet left behind do not
+	// grow when a new one is created.
+	//
+	// Between the delete and the create, the Pods have no owner. If your owner is deleted just then, they go on
+	// running. To rule that out, delete them by label in your finalizer's cleanup.
 	RecreateKeepingPods
 )
 

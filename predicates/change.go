@@ -29,9 +29,10 @@ func onChange(changed func(before, after client.Object) bool) predicate.Predicat
 	}}
 }
 
-// SpecChanged passes an update that changes the generation. On a kind without one, such as a Secret or
-// a Service, it passes a change to anything but metadata and status; if such a kind is watched as
-// metadata only, it passes every write, since it cannot see what changed.
+// SpecChanged passes an update of an object's content, for any kind. That is an update which changes the generation.
+//
+// Some kinds have no generation, such as Secret and Service. For those it passes a change to anything but metadata and
+// status. If such a kind is watched as metadata only, it cannot see what changed, and passes every write.
 func SpecChanged() predicate.Predicate { return onChange(specChanged) }
 
 func specChanged(before, after client.Object) bool {
@@ -44,12 +45,14 @@ func specChanged(before, after client.Object) bool {
 	return !fields.SameContent(before, after)
 }
 
-// SpecOrMetadataChanged passes what SpecChanged does, and also a change of labels, annotations or owners,
-// the removal of a finalizer, and the cache's periodic resync. It drops a controller's own status write and
-// the finalizer that it adds, and so suits the kind that a controller is For.
+// SpecOrMetadataChanged is for the kind that a controller is For. It drops the events of the controller's own status
+// writes, and of the finalizer that it adds.
 //
-// No pass then follows a status write, so one that read the status from before that write is not corrected
-// until the next event. reconcile.Loop waits for the cache to close that gap.
+// It passes what [SpecChanged] does. It also passes a change of labels, annotations or owners, the removal of a
+// finalizer, and the cache's periodic resync.
+//
+// No pass follows a status write. So if a pass read the status from before that write, nothing corrects it until the
+// next event. reconcile.Loop avoids that by waiting for the cache.
 func SpecOrMetadataChanged() predicate.Predicate {
 	return onChange(func(before, after client.Object) bool {
 		return specChanged(before, after) ||

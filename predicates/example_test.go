@@ -3,7 +3,9 @@ package predicates_test
 import (
 	"fmt"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
@@ -29,4 +31,26 @@ func ExampleFieldChanged() {
 	// Output:
 	// true
 	// false
+}
+
+func ExampleSpecOrMetadataChanged() {
+	before := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Generation: 1, ResourceVersion: "1"}}
+	running, labelled := before.DeepCopy(), before.DeepCopy()
+	running.ResourceVersion, running.Status.Phase = "2", corev1.PodRunning
+	labelled.ResourceVersion, labelled.Labels = "2", map[string]string{"tier": "gold"}
+
+	for _, after := range []*corev1.Pod{running, labelled} {
+		fmt.Println(predicates.SpecOrMetadataChanged().Update(event.UpdateEvent{ObjectOld: before, ObjectNew: after}))
+	}
+	// Output:
+	// false
+	// true
+}
+
+func ExampleConditionChanged() {
+	running, complete := &batchv1.Job{}, &batchv1.Job{}
+	complete.Status.Conditions = []batchv1.JobCondition{{Type: batchv1.JobComplete, Status: corev1.ConditionTrue}}
+
+	fmt.Println(predicates.ConditionChanged("Complete", "Failed").Update(event.UpdateEvent{ObjectOld: running, ObjectNew: complete}))
+	// Output: true
 }

@@ -20,11 +20,12 @@ import (
 	"github.com/reconcilekit/reconcilekit/predicates"
 )
 
-// Builder returns the stock builder with the name, For, the predicate and the options set; add watches and
-// call Complete with the Loop. It sends nothing. Call it once, before the manager starts.
+// Builder starts the set-up of the Loop's controller. It returns controller-runtime's builder with the name, For, the
+// predicate and the options set. Add your watches, and call Complete with the Loop. Call it once, before the manager
+// starts.
 //
-// Give controller options in Options.Controller. A later WithOptions replaces them all, the Loop's rate
-// limiter too: the Loop then logs that once, and failures follow the controller's limiter, not Backoff.
+// Give controller options in Options.Controller, and not with WithOptions. That would replace the Loop's rate limiter,
+// so that failures no longer follow Options.Backoff. The Loop logs it once if that happens.
 func (l *Loop[T]) Builder(mgr manager.Manager) *builder.Builder {
 	if _, ok := client.Object(l.blank).(runtime.Unstructured); ok {
 		l.cache = mgr.GetCache() // The manager's client would read these live, though For caches them.

@@ -1,6 +1,14 @@
-// Package reconcile lets one returned error drive the retry, the conditions, the event and the metric.
+// Package reconcile lets the error that you return decide the retry, the conditions, the event and the metric.
 //
-// In a stock Reconcile, classify the error, mark the object and return the result:
+// A [Loop] is a whole reconciler. You write only its [Handler]:
+//
+//	loop, err := reconcile.New(mgr.GetClient(), &v1.App{}, r.sync, reconcile.Options[*v1.App]{})
+//	if err != nil {
+//		return err
+//	}
+//	return loop.Builder(mgr).Owns(&appsv1.Deployment{}).Complete(loop)
+//
+// To keep your own Reconcile, classify the error, mark the object and return the result:
 //
 //	before := app.DeepCopy()
 //	outcome := reconcile.Classify(r.sync(ctx, app))
@@ -10,55 +18,37 @@
 //	}
 //	return outcome.Result()
 //
-// Or let a [Loop] do that and the rest of a pass, and write only the [Handler]:
+// # What to return
 //
-//	loop, err := reconcile.New(mgr.GetClient(), &v1.App{}, r.sync, reconcile.Options[*v1.App]{})
-//	if err != nil {
-//		return err
-//	}
-//	return loop.Builder(mgr).Owns(&appsv1.Deployment{}).Complete(loop)
+//   - nil when all is done. The object is Ready.
+//   - [Wait] when nothing is wrong, but something is not ready yet. The object is Reconciling.
+//   - [Blocked] when a person is needed. The object is Stalled, and is still retried.
+//   - [Terminal] when only an edit of the object can help. It is Stalled, and is not retried.
+//   - Any other error as it is. [Classify] knows the API server's errors, and retries the rest with backoff.
 //
-// # Classes
-//
-//	Class     From                                 Conditions                Next pass
-//	Done      nil                                  Ready=True                RequeueAfter, Resync or none
-//	Wait      Wait                                 Ready=False, Reconciling  backoff, capped at 30 s
-//	Retry     timeouts, 429, 5xx, all unknown      Ready=False, Reconciling  backoff, or Retry-After
-//	  quiet   Conflict, AlreadyExists              unchanged                 50 ms, doubling, five times
-//	Blocked   Blocked, 400, 401, 403, 413, 422,    Ready=False, Stalled      backoff
-//	          unknown kind, ownership.ErrNotOwned
-//	Terminal  Terminal, TerminalError, MaxRetries  Ready=False, Stalled      only on an event
-//
-// Forbidden and Invalid need a person but are not final: a quota, a role binding or an admission policy
-// can clear with no event on the object. Retry, Blocked and Terminal count as errors, and reach
-// controller-runtime's own logs and metrics; the sixth conflict in a row is an ordinary Retry.
-//
-// # Default reasons
-//
-//	Done      Succeeded
-//	Wait      Progressing
-//	Retry     Error, Timeout, Throttled, Conflict, Panic
-//	Blocked   Blocked, Unauthorized, Forbidden, Invalid, UnknownKind, NoStatusSubresource
-//	Terminal  Failed, RetriesExhausted
+// The module's docs/reference.md lists every class, reason, event and metric, and the RBAC rules.
 //
 // # A pass
 //
-// A Loop gets the object; waits if the cache is behind its own last write; runs the cleanup of an object
-// being deleted; stops if it is paused; adds the finalizer; stops if it is finished; calls the handler;
-// classifies; marks; saves the status if it changed; records an event if the outcome did; counts the pass
-// in reconcile_outcomes_total{controller,class,reason}; and schedules the next.
+// In each pass, a Loop does this:
 //
-// Under Builder, a status write that contradicts the last outcome, by anyone, brings another pass. A panic
-// or a timeout is a Retry, and shows in status. A pass cut short by shutdown writes nothing. The failure
-// count lives in memory, and starts again on success, a Wait, a new generation, a new UID or deletion.
+//  1. It gets the object. If the cache does not show the Loop's own last write yet, it waits.
+//  2. If the object is being deleted, it runs the cleanup and goes on at step 5.
+//  3. It stops if the object is paused. It adds the finalizer, and stops if the object is finished.
+//  4. It calls the handler. A panic or a timeout counts as a failure to be retried.
+//  5. It classifies the error and sets the conditions. It saves the status if that has changed.
+//  6. It records an event if the outcome has changed, counts the pass, and schedules the next.
 //
-// A Loop needs get, list, watch and patch on the kind, patch on its status, and create and patch on
-// events.k8s.io events if it has a Recorder.
+// If a shutdown cuts a pass short, nothing is written. If anyone stores a status that contradicts the last outcome,
+// a Loop that was set up with [Loop.Builder] runs another pass.
+//
+// The count of failures lives in memory. It starts again after a success or a Wait, and when the object is edited,
+// replaced or deleted.
 //
 // # Saving status before the next step
 //
-// Some steps must not be taken until a decision is on record, such as deleting the Job that a verdict came
-// from. Save the status with conditions.PatchStatus, giving it the handler's own context and object, and go on
-// if that succeeds. The Loop stores the final status on top, and hands no later pass a copy from before the
-// save. The Loop's example shows this.
+// Some steps must not be taken until a decision is on record, such as deleting the Job that a verdict came from.
+// Save the status with conditions.PatchStatus, and go on if that succeeds. Give it the handler's own context and
+// object. The Loop stores the final status on top, and hands no later pass a copy from before the save. The Loop's
+// example shows this.
 package reconcile

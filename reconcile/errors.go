@@ -18,6 +18,6 @@ func Blocked(reason string, err error) error { return outcome.Blocked(reason, er
 // and left until the next event. It returns nil for a nil err.
 func Terminal(reason string, err error) error { return outcome.Terminal(reason, err) }
 
-// After keeps err's class and asks for the next pass after d, in place of the backoff. It returns nil
-// for a nil err, and err itself if d is not positive.
+// After sets the time of the next pass after an error, in place of the backoff. The error keeps its class. It returns
+// nil for a nil err, and err itself if d is not positive.
 func After(d time.Duration, err error) error { return outcome.After(d, err) }

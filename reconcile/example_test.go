@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,6 +32,24 @@ func ExampleClassify() {
 	// Wait Rollout
 	// true true
 	// 10s <nil>
+}
+
+func ExampleAfter() {
+	err := reconcile.After(time.Minute, reconcile.Wait("Restoring", "%d%% restored", 40))
+
+	outcome := reconcile.Classify(err)
+	fmt.Println(outcome.Class, outcome.After, outcome.Message)
+	// Output: Wait 1m0s 40% restored
+}
+
+func ExampleBlocked() {
+	err := reconcile.Blocked("QuotaExceeded", errors.New("the account has no free address"))
+
+	app := &v1.App{}
+	reconcile.Classify(err).Mark(app, conditions.Ready)
+	stalled, _ := conditions.Get(app, conditions.Stalled)
+	fmt.Println(stalled.Status, stalled.Reason, stalled.Message)
+	// Output: True QuotaExceeded the account has no free address
 }
 
 // Each component of an object can have a condition of its own.

@@ -39,8 +39,9 @@ type Loop[T client.Object] struct {
 	cache client.Reader
 }
 
-// New returns a Loop for obj's kind, or an error that names the invalid argument. It sends nothing, and
-// registers reconcile_outcomes_total with controller-runtime's registry if no other Loop has.
+// New returns a Loop that reconciles obj's kind with h. Its error names an invalid argument.
+//
+// It sends no request. The first Loop registers reconcile_outcomes_total with controller-runtime's registry.
 func New[T client.Object](c client.Client, obj T, h Handler[T], opts Options[T]) (*Loop[T], error) {
 	switch {
 	case c == nil:
@@ -82,13 +83,14 @@ func markable(obj client.Object) bool {
 	return conditions.Check(obj) == nil && !strings.HasPrefix(reflect.TypeOf(obj).Elem().PkgPath(), "k8s.io/api/")
 }
 
-// Reconcile runs one pass, and can be called from a test with no manager. It gets the object through the
-// client, and sends at most a patch for the finalizer and one for the status, each only if needed; a
-// conflict costs a live read and another patch, and a list if the handler had refilled its object.
-// A settled object costs no request on a manager's client.
+// Reconcile runs one pass. A test can call it with no manager.
 //
-// The error is nil for a Wait and a quiet Retry. Under Builder every other failure is returned, and its
-// delay reaches the queue through the Loop's rate limiter. Without it the rules of Outcome.Result apply.
+// With a manager's client, a settled object costs no request. Otherwise it sends one patch for the finalizer and one
+// for the status, each only if needed. A conflict costs a GET and another patch. If the handler had read its object
+// again, it also costs a list.
+//
+// It returns nil for a Wait and a quiet Retry. If the controller was set up with [Loop.Builder], it returns every
+// other failure, and the Loop's rate limiter delays the retry. If not, it returns what [Outcome.Result] does.
 func (l *Loop[T]) Reconcile(ctx context.Context, req Request) (Result, error) {
 	// Before the read: a deletion's event is passed on only for an object that is remembered.
 	st := l.memory.get(req)

@@ -19,10 +19,11 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/finalizername"
 )
 
-// Handler brings the world in line with one object. It gets its own copy, and may edit the status, which
-// the Loop saves. Its error is classified; a nil error means Ready, even with a RequeueAfter, so return
-// Wait for "not yet". A RequeueAfter beside an error sets the delay, as After does, except beside a
-// conflict, which is retried at once.
+// Handler is your part of a pass: it brings the world in line with one object. It gets its own copy of the object. It
+// may edit the status, which the Loop then saves.
+//
+// A nil error means Ready, even with a RequeueAfter. To say "not yet", return a [Wait]. A RequeueAfter beside an error
+// sets the delay, as [After] does. A conflict is the exception, and is retried at once.
 type Handler[T client.Object] func(context.Context, T) (Result, error)
 
 // Options tunes a Loop. The zero value works.
@@ -35,8 +36,8 @@ type Options[T client.Object] struct {
 	// Paused skips the handler while it is true, but never the cleanup. It sets Paused=True and nothing else.
 	// A cleanup that fails or waits removes that condition.
 	Paused func(T) bool
-	// Finished ends the handler's calls, marking and resyncs, for an object that runs to completion. The
-	// conditions stay as the last pass left them, so make it true only in a pass that returns nil or a Terminal.
+	// Finished is for an object that runs to completion. Once it is true, the handler is not called, the conditions
+	// stay as they are, and there are no resyncs. So make it true only in a pass that returns nil or a Terminal.
 	Finished func(T) bool
 	// Classify replaces the package's Classify, which it can call for the errors that it does not know.
 	// It is not called for a nil error. Fields that it leaves empty get their defaults.
@@ -48,14 +49,14 @@ type Options[T client.Object] struct {
 	Resync time.Duration
 	// Backoff spaces failed passes, and those that wait, which it caps at 30 s.
 	Backoff backoff.Policy
-	// MaxRetries is how many timed passes may follow a Retry or Blocked failure before it turns Terminal.
-	// Cleanup is exempt, and passes brought forward by an event do not count. Zero means no limit.
+	// MaxRetries is how often a Retry or Blocked failure is retried before it turns Terminal. Zero means no limit. A
+	// pass that an event brings forward does not count. A cleanup is never given up.
 	MaxRetries int
 	// Recorder gets an event whenever the class or the reason changes. Nil means no events.
 	Recorder events.EventRecorder
-	// Predicate filters the events of the object itself. The default is predicates.SpecOrMetadataChanged().
-	// One that passes status changes lets a failure with a changing message outrun its backoff. It does
-	// not filter timers or children's events: to share objects between instances, limit the cache instead.
+	// Predicate filters the events of the object itself. The default is predicates.SpecOrMetadataChanged(). Yours
+	// should drop status changes, or a failure whose message changes is retried with no delay. It does not filter
+	// timers or children's events, so to share objects between instances, limit the cache instead.
 	Predicate predicate.Predicate
 	// Controller is given to the builder. A RateLimiter here sets a lower bound on the delay after a pass
 	// that is not Done.

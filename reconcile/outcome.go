@@ -56,11 +56,17 @@ type Outcome struct {
 	asRead client.Object
 }
 
-// Classify says what err calls for; it sends and mutates nothing. The package comment has the table.
+// Classify says what an error calls for: its class, its reason and any delay. It sends and changes nothing.
 //
-// The outermost explicit class wins. Among joined or aggregated errors the order is Retry, Blocked, Wait,
-// Terminal, so that nothing which a retry could cure is given up; the delay is the soonest one asked for
-// in the winning class. A format with two %w is a join too: put the class around it, not inside.
+//   - A conflict or AlreadyExists is a quiet Retry. It is routine with a cache, so it changes no condition.
+//   - A 400, 401, 403, 413 or 422 is Blocked, and so is an unknown kind. These need a person. They are still retried,
+//     because a quota, a role binding or an admission policy can clear with no event on the object.
+//   - controller-runtime's TerminalError is Terminal.
+//   - Any other error is a Retry. A 429 keeps its Retry-After.
+//
+// If an error has been given a class twice, the outer one wins. If errors are joined, the first of Retry, Blocked,
+// Wait and Terminal wins, so that nothing which a retry could cure is given up. The delay is the soonest one in that
+// class. A format with two %w is a join too, so put the class around it and not inside.
 func Classify(err error) Outcome {
 	v := outcome.Classify(err)
 	o := Outcome{Class: Class(v.Class), Reason: v.Reason, After: v.After, Quiet: v.Quiet, Err: err}
@@ -91,17 +97,19 @@ func (o Outcome) failed() bool { return o.Class != ClassDone && o.Class != Class
 // final reports whether o rules out a timed pass.
 func (o Outcome) final() bool { return o.Class == ClassTerminal && o.After <= 0 }
 
-// Condition returns a condition of type typ for one component of an object, to pass to conditions.Set; it
-// sends and mutates nothing. It is True if o is Done, and otherwise False, with o's reason and message fitted
-// to what the API server accepts. A quiet Retry is False too: check Quiet to keep a conflict from showing.
+// Condition returns a condition for one component of an object, to pass to conditions.Set. It is True if the outcome
+// is Done. Otherwise it is False, with the outcome's reason and message. It sends and changes nothing.
+//
+// A quiet Retry gives False too. To keep a brief conflict from showing, check Quiet first.
 func (o Outcome) Condition(typ string) metav1.Condition {
 	o = o.complete()
 	return outcome.Class(o.Class).Condition(typ, o.Reason, o.Message)
 }
 
-// Mark sets, in memory, the summaryType condition (unless it is ""), Reconciling, Stalled and
-// status.observedGeneration. A quiet Retry changes nothing. It panics on an object that conditions.Check
-// rejects. Save the result with conditions.PatchStatus.
+// Mark records the outcome in obj's status, in memory. Save the result with conditions.PatchStatus.
+//
+// It sets the condition summaryType (unless that is ""), Reconciling, Stalled and status.observedGeneration. A quiet
+// Retry changes nothing. It panics on an object that conditions.Check rejects.
 func (o Outcome) Mark(obj client.Object, summaryType string) {
 	if o = o.complete(); o.Quiet {
 		return
@@ -130,11 +138,11 @@ func (o Outcome) markAbnormal(obj client.Object, typ string, holds bool) {
 	conditions.Set(obj, metav1.Condition{Type: typ, Status: metav1.ConditionTrue, Reason: o.Reason, Message: o.Message})
 }
 
-// Result is what a hand-written Reconcile returns for o; it sends and mutates nothing.
+// Result returns what your own Reconcile should return for this outcome. It sends and changes nothing.
 //
-// controller-runtime ignores a delay beside an error, so a Wait (10 s), a quiet Retry and an After become
-// RequeueAfter with a nil error: log Err if it should be seen. A Terminal becomes a TerminalError. Any other
-// failure is returned as it is, for the controller's rate limiter.
+// controller-runtime ignores a delay beside an error. So a Wait, a quiet Retry and an error with [After] become a
+// RequeueAfter with a nil error; a Wait's is 10 s by default. Log Err if it should be seen. A Terminal becomes a
+// TerminalError. Any other failure is returned as it is, for the controller's rate limiter.
 func (o Outcome) Result() (Result, error) {
 	switch o = o.complete(); {
 	case o.After > 0:
