@@ -2,7 +2,9 @@ package main
 
 import (
 	"context"
+	"slices"
 
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
@@ -14,15 +16,16 @@ import (
 
 // setUpApply sends every child as a server-side apply on every pass, and leaves the comparison to the server.
 func setUpApply(mgr manager.Manager, meter *workload.Meter) error {
-	return watch(mgr, &testapi.App{}, handWritten(mgr.GetClient(), meter, syncApply), predicate.GenerationChangedPredicate{})
+	r := handWritten(mgr.GetClient(), meter, syncApply)
+	return watch(mgr, &testapi.App{}, &corev1.Secret{}, r, predicate.GenerationChangedPredicate{})
 }
 
 func syncApply(ctx context.Context, c client.Client, app *testapi.App) error {
-	children, err := manifests(c, app, app)
+	stages, err := manifests(c, app, app)
 	if err != nil {
 		return err
 	}
-	for _, child := range children {
+	for _, child := range slices.Concat(stages...) {
 		//nolint:staticcheck // Of the ways to apply, this one converts least: the reply comes as protobuf.
 		if err := c.Patch(ctx, child, client.Apply, client.FieldOwner(workload.FieldManager), client.ForceOwnership); err != nil {
 			return err
@@ -31,10 +34,10 @@ func syncApply(ctx context.Context, c client.Client, app *testapi.App) error {
 	return saveReady(ctx, c, app)
 }
 
-// manifests returns app's children with the kind and the owner reference that an apply needs.
-func manifests(c client.Client, owner client.Object, app *testapi.App) ([]client.Object, error) {
-	children := []client.Object{workload.ConfigMap(app), workload.Deployment(app), workload.Service(app)}
-	for _, child := range children {
+// manifests returns app's stages of children, with the kind and the owner reference that an apply needs.
+func manifests(c client.Client, owner client.Object, app *testapi.App) ([][]client.Object, error) {
+	stages := workload.Stages(app)
+	for _, child := range slices.Concat(stages...) {
 		gvk, err := c.GroupVersionKindFor(child)
 		if err != nil {
 			return nil, err
@@ -44,5 +47,5 @@ func manifests(c client.Client, owner client.Object, app *testapi.App) ([]client
 			return nil, err
 		}
 	}
-	return children, nil
+	return stages, nil
 }

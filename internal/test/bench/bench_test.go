@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"strings"
 	"testing"
 	"time"
 
@@ -24,16 +25,23 @@ func TestMain(m *testing.M) {
 	cluster.Run(m)
 }
 
+// The tests of the request floor do this for reconcilekit.
 func TestEveryRivalDoesTheWork(t *testing.T) {
 	t.Setenv("GORACE", "atexit_sleep_ms=0") // Or each operator process takes a second to end.
-	for _, r := range rivals {
+	for _, r := range others {
 		t.Run(r.name, func(t *testing.T) {
 			t.Parallel()
-			got, err := trial{rival: r, objects: 2, steps: life, realistic: true, rest: 30 * time.Millisecond, shared: cluster.Get(t)}.run(t.Context())
+			rounds, err := trial{
+				rival: r, objects: 1, parts: 2, steps: life, realistic: true, rest: 30 * time.Millisecond, shared: cluster.Get(t),
+			}.run(t.Context())
 			require.NoError(t, err)
-			assert.Equal(t, r.name == careful.name, got.keepsDroppedKey, "keeps a dropped key")
+			got := rounds[0]
+			assert.Equal(t, strings.HasPrefix(r.name, careful.name), got.keepsDroppedKey, "keeps a dropped key")
+			if r.name == byHand.name {
+				assert.Zero(t, got.steps[workload.Restart.Name].Total(), "it takes a default for a difference")
+			}
 			created := got.steps[workload.Create.Name]
-			assert.GreaterOrEqual(t, created.Total(), 2*5, "no operator is below the floor")
+			assert.GreaterOrEqual(t, created.Total(), 2+2*3, "no operator is below the floor")
 			assert.Positive(t, created.CPU)
 			assert.Positive(t, created.Heap)
 		})
@@ -57,10 +65,12 @@ func TestTheReportGivesMediansAndRatios(t *testing.T) {
 		return c
 	}
 	timed := series{created("careful", 1000, 30, 9, 10), created("reconcilekit", 1000, 8, 7, 9)}
-	text := report{counted: timed, timed: timed, scaled: series{created("reconcilekit", 10000, 100)}}.String()
-	assert.Contains(t, text, "| create to Ready | 1.5 | 1.5 |\n")
-	assert.Contains(t, text, "| create to Ready, ms per App | 10.0 (9.00 to 30.0) | 8.00 (7.00 to 9.00) | 0.80 |\n")
-	assert.Contains(t, text, "| create to Ready, ms per App | 10.0 | 1.25 |\n")
+	assert.Contains(t, requestTable(timed), "| create to Ready | 1.5 | 1.5 |\n")
+	text := figureTable("Latency", latencyFigures, timed, nil)
+	assert.Contains(t, text, "| careful | 10.0 (9.00 to 30.0) | 1.50 |\n")
+	assert.Contains(t, text, "| reconcilekit ÷ careful | 0.80 | 1.00 |\n")
+	text = figureTable("Latency", latencyFigures, series{created("reconcilekit", 10000, 100)}, timed)
+	assert.Contains(t, text, "| reconcilekit ÷ itself at 1000 | 1.25 | 1.00 |\n")
 }
 
 func TestBadFlagsAreNamed(t *testing.T) {

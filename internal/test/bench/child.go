@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -26,8 +27,8 @@ type childConfig struct {
 	Rival, Kubeconfig string
 	// Namespace limits the operator's cache, so that several can share a cluster.
 	Namespace string
-	Lag       time.Duration
-	Strip     bool
+	// Lag holds back each watch event, and Delay each request.
+	Lag, Delay time.Duration
 	// Profiles is a folder for CPU and heap profiles, or empty.
 	Profiles string
 }
@@ -55,8 +56,13 @@ func serve(ctx context.Context, encoded string) error {
 	if config.Lag > 0 {
 		cfg = (&testcluster.Lag{Delay: config.Lag}).Wrap(cfg)
 	}
+	if config.Delay > 0 {
+		cfg = testcluster.Intercept(cfg, func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+			time.Sleep(config.Delay)
+			return next.RoundTrip(req)
+		})
+	}
 	operator := r.inProcess(cfg, config.Namespace)
-	operator.Strip = config.Strip
 	stopProfile, err := profile(config)
 	if err != nil {
 		return err

@@ -15,12 +15,9 @@ type column struct {
 	rounds []result
 }
 
-func (s series) find(r rival) (column, bool) {
-	i := slices.IndexFunc(s, func(c column) bool { return c.name == r.name })
-	if i < 0 {
-		return column{}, false
-	}
-	return s[i], true
+// of returns the columns of these rivals.
+func (s series) of(these []rival) series {
+	return slices.DeleteFunc(slices.Clone(s), func(c column) bool { return !slices.Contains(names(these), c.name) })
 }
 
 // figure is one number that a result gives.
@@ -61,13 +58,24 @@ func heapPerObject(name string, step workload.Step) figure {
 	}}
 }
 
-var timedFigures = []figure{
-	perObject("create to Ready, ms per App", workload.Create, elapsed),
-	perObject("create: operator CPU, ms per App", workload.Create, cpu),
-	perObject("create: API server CPU, ms per App", workload.Create, server),
-	perObject("restart: operator CPU, ms per App", workload.Restart, cpu),
-	perObject("referenced Secret: operator CPU, ms per Secret", workload.TouchSecret, cpu),
-	heapPerObject("heap after create, KiB per App", workload.Create),
-	heapPerObject("heap after restart, KiB per App", workload.Restart),
-	{"whole heap after create, MiB", func(r result) float64 { return float64(r.steps[workload.Create.Name].Heap) / (1 << 20) }},
+var latencyFigures = []figure{
+	perObject("create to Ready, ms", workload.Create, elapsed),
+	perObject("requests", workload.Create, requests),
 }
+
+var cpuFigures = []figure{
+	perObject("create: elapsed", workload.Create, elapsed),
+	perObject("create: operator CPU", workload.Create, cpu),
+	perObject("create: API server CPU", workload.Create, server),
+	perObject("restart: operator CPU", workload.Restart, cpu),
+	perObject("a Secret appears: operator CPU", workload.TouchSecret, cpu),
+}
+
+var heapFigures = []figure{
+	heapPerObject("KiB per App", workload.Restart),
+	perObject("requests per App in a restart", workload.Restart, requests),
+}
+
+var crowdedHeap = figure{"MiB in all, among bystanders", func(r result) float64 {
+	return float64(r.steps[workload.Crowd.Name].Heap) / (1 << 20)
+}}

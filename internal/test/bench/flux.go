@@ -9,6 +9,7 @@ import (
 	"github.com/fluxcd/pkg/runtime/patch"
 	"github.com/fluxcd/pkg/ssa"
 	"github.com/fluxcd/pkg/ssa/normalize"
+	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -28,9 +29,9 @@ import (
 // progress status, and goes on in the pass that adds the finalizer.
 func setUpFlux(mgr manager.Manager, meter *workload.Meter) error {
 	resources := ssa.NewResourceManager(mgr.GetClient(), nil, ssa.Owner{Field: workload.FieldManager, Group: testapi.GroupVersion.Group})
-	resources.SetConcurrency(3) // One for each child.
+	resources.SetConcurrency(4) // One for each child of a stage.
 	r := &fluxReconciler{mgr.GetClient(), resources, meter}
-	return watch(mgr, &fluxApp{}, meter.Wrap(reconcile.AsReconciler(r.client, r)), predicate.GenerationChangedPredicate{})
+	return watch(mgr, &fluxApp{}, &corev1.Secret{}, meter.Wrap(reconcile.AsReconciler(r.client, r)), predicate.GenerationChangedPredicate{})
 }
 
 type fluxReconciler struct {
@@ -63,18 +64,22 @@ func (r *fluxReconciler) Reconcile(ctx context.Context, app *fluxApp) (reconcile
 }
 
 func (r *fluxReconciler) apply(ctx context.Context, app *fluxApp) error {
-	children, err := manifests(r.client, app, &app.App)
+	stages, err := manifests(r.client, app, &app.App)
 	if err != nil {
 		return err
 	}
-	objects := make([]*unstructured.Unstructured, len(children))
-	for i, child := range children {
-		if objects[i], err = normalize.ToUnstructured(child); err != nil {
+	for _, children := range stages {
+		objects := make([]*unstructured.Unstructured, len(children))
+		for i, child := range children {
+			if objects[i], err = normalize.ToUnstructured(child); err != nil {
+				return err
+			}
+		}
+		if _, err := r.resources.ApplyAll(ctx, objects, ssa.DefaultApplyOptions()); err != nil {
 			return err
 		}
 	}
-	_, err = r.resources.ApplyAll(ctx, objects, ssa.DefaultApplyOptions())
-	return err
+	return nil
 }
 
 // fluxApp is an App with the two methods that Flux's conditions need.

@@ -39,11 +39,27 @@ func handWritten(c client.Client, meter *workload.Meter, sync func(context.Conte
 	}))
 }
 
+// childSync sees to one child of app, which is named after part.
+type childSync func(ctx context.Context, c client.Client, app, part *testapi.App) error
+
+// inStages writes app's children one after another, a kind at a time.
+func inStages(ctx context.Context, c client.Client, app *testapi.App, stages ...childSync) error {
+	parts := workload.Parts(app)
+	for _, sync := range stages {
+		for _, part := range parts {
+			if err := sync(ctx, c, app, part); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // createOrUpdate is controllerutil's, for a child of app.
-func createOrUpdate(ctx context.Context, c client.Client, app *testapi.App, child client.Object, mutate func()) error {
+func createOrUpdate(ctx context.Context, c client.Client, app, part *testapi.App, child client.Object, mutate func()) error {
 	_, err := controllerutil.CreateOrUpdate(ctx, c, child, func() error {
 		mutate()
-		if wanted := workload.ChildLabels(app); wanted != nil {
+		if wanted := workload.ChildLabels(part); wanted != nil {
 			labels := child.GetLabels()
 			setKeys(&labels, wanted)
 			child.SetLabels(labels)

@@ -1,4 +1,4 @@
-// Bench runs one workload through reconcilekit and four other ways to write an operator, on a real API
+// Bench runs one workload through reconcilekit and through other ways to write an operator, on a real API
 // server, and prints what each cost as Markdown. docs/performance.md has the method and the figures.
 package main
 
@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -18,16 +17,6 @@ import (
 	"github.com/go-logr/logr"
 	"k8s.io/klog/v2"
 	logf "sigs.k8s.io/controller-runtime/pkg/log"
-
-	"github.com/reconcilekit/reconcilekit/internal/test/floor/workload"
-)
-
-var (
-	life = []workload.Step{
-		workload.Create, workload.Restart, workload.ChangeSpec, workload.EditByHand,
-		workload.RollOut, workload.TouchSecret, workload.DropKey, workload.Delete,
-	}
-	timedSteps = []workload.Step{workload.Create, workload.Restart, workload.TouchSecret}
 )
 
 func main() {
@@ -49,21 +38,28 @@ func main() {
 }
 
 type options struct {
-	counted, timed, scale, rounds int
-	rivals                        []rival
+	// These are the numbers of Apps for each table.
+	counted, delayed, timed, scale, weighed int
+
+	rounds, bystanders int
+	delay              time.Duration
+	rivals             []rival
 	// trial has the settings that all trials share.
 	trial trial
 }
 
 func parse(args []string) (options, error) {
-	o := options{trial: trial{rest: 500 * time.Millisecond}}
+	o := options{trial: trial{rest: 300 * time.Millisecond}}
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
-	flags.IntVar(&o.counted, "counted", 200, "Apps for the table of requests; 0 skips it")
-	flags.IntVar(&o.timed, "timed", 1000, "Apps for the table of time and memory; 0 skips it")
-	flags.IntVar(&o.rounds, "rounds", 1, "timed runs of each operator, of which the median is shown")
+	flags.IntVar(&o.counted, "counted", 50, "Apps for the table of requests; 0 skips it")
+	flags.IntVar(&o.delayed, "delayed", 20, "Apps for the table of latency; 0 skips it")
+	flags.IntVar(&o.timed, "timed", 500, "Apps for the table of CPU time; 0 skips it")
 	flags.IntVar(&o.scale, "scale", 0, "Apps for one more timed run of careful and reconcilekit, such as 10000")
-	flags.BoolVar(&o.trial.realistic, "realistic", false, "use labelled children and the 2 KB Deployment")
-	flags.BoolVar(&o.trial.strip, "strip", false, "strip managedFields from the cache of every operator but reconcilekit")
+	flags.IntVar(&o.weighed, "weighed", 1000, "Apps for the tables of heap; 0 skips them")
+	flags.IntVar(&o.rounds, "rounds", 3, "measurements of each figure, of which the median is shown")
+	flags.IntVar(&o.bystanders, "bystanders", 10000, "unrelated Secrets and ConfigMaps in the table of heap")
+	flags.DurationVar(&o.delay, "delay", 20*time.Millisecond, "delay of every request in the table of latency")
+	flags.BoolVar(&o.trial.realistic, "realistic", false, "use labelled children and the 2 KB Deployment for requests, latency and CPU time")
 	flags.DurationVar(&o.trial.lag, "lag", 0, "delay of every watch event, such as 50ms")
 	flags.StringVar(&o.trial.profiles, "profiles", "", "`folder` for profiles of each operator process and of its API server")
 	only := flags.String("operators", strings.Join(names(rivals), ","), "operators to run")
@@ -80,8 +76,8 @@ func parse(args []string) (options, error) {
 	switch {
 	case flags.NArg() > 0:
 		return o, fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	case min(o.counted, o.timed, o.scale) < 0 || o.trial.lag < 0:
-		return o, errors.New("-counted, -timed, -scale and -lag cannot be negative")
+	case min(o.counted, o.delayed, o.timed, o.scale, o.weighed, o.bystanders) < 0 || min(o.trial.lag, o.delay) < 0:
+		return o, errors.New("a number or a duration cannot be negative")
 	case o.rounds < 1:
 		return o, errors.New("-rounds must be at least 1")
 	case o.scale > 0 && o.timed == 0:
@@ -97,47 +93,17 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	if err != nil {
 		return err
 	}
-	load := loadAverage()
-	counted, err := o.measure(ctx, o.rivals, o.counted, 1, life)
-	if err != nil {
+	if _, err := fmt.Fprintln(out, machine()); err != nil {
 		return err
 	}
-	timed, err := o.measure(ctx, o.among(careful, flux, kit), o.timed, o.rounds, timedSteps)
-	if err != nil {
-		return err
-	}
-	scaled, err := o.measure(ctx, o.among(careful, kit), o.scale, 1, timedSteps)
-	if err != nil {
-		return err
-	}
-	_, err = io.WriteString(out, report{counted, timed, scaled, load}.String())
-	return err
-}
-
-// among returns those of these rivals that were asked for.
-func (o options) among(these ...rival) []rival {
-	return slices.DeleteFunc(these, func(r rival) bool { return !slices.Contains(names(o.rivals), r.name) })
-}
-
-// measure runs the rivals in turn, and starts each round with another, so that a change in the machine's
-// speed falls on all alike.
-func (o options) measure(ctx context.Context, rivals []rival, objects, rounds int, steps []workload.Step) (series, error) {
-	if objects == 0 {
-		return nil, nil
-	}
-	all := make(series, len(rivals))
-	for round := range rounds {
-		for turn := range rivals {
-			i := (round + turn) % len(rivals)
-			t := o.trial
-			t.rival, t.objects, t.steps = rivals[i], objects, steps
-			fmt.Fprintf(os.Stderr, "%s, %d Apps, round %d of %d\n", t.rival.name, objects, round+1, rounds)
-			r, err := t.run(ctx)
-			if err != nil {
-				return nil, err
-			}
-			all[i] = column{t.rival.name, append(all[i].rounds, r)}
+	for _, table := range []func(context.Context) (string, error){o.requests, o.latency, o.cpu, o.bareHeap, o.realisticHeap} {
+		text, err := table(ctx)
+		if err != nil {
+			return err
+		}
+		if _, err := io.WriteString(out, text); err != nil {
+			return err
 		}
 	}
-	return all, nil
+	return nil
 }

@@ -2,58 +2,65 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"runtime"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"k8s.io/apimachinery/pkg/fields"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
 	"github.com/reconcilekit/reconcilekit/internal/test/floor/workload"
-	"github.com/reconcilekit/reconcilekit/internal/test/testapi"
-	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 const (
-	benchmarkApps = 500
+	benchmarkApps = 200
 	// sweeps is how many settled passes each App gets after its first.
-	sweeps = 20
+	sweeps = 40
 )
 
+// kitInChildCache reads no Secret, like the rivals.
+var kitInChildCache = rival{setup: workload.Kit, cache: workload.LeanCache}
+
 // BenchmarkPass calls Reconcile for settled Apps, on a manager's informer cache. One iteration restarts each
-// operator and makes its first pass over every App, then its later ones, so that the two take turns.
+// operator and makes its first pass over every App, then its later ones, so that they take turns.
 func BenchmarkPass(b *testing.B) {
 	for _, size := range []string{"small", "2KB"} {
 		b.Run(size, func(b *testing.B) {
-			theirs, ours := newPasses(b, careful, size == "2KB"), newPasses(b, kit, size == "2KB")
+			all := []*passes{
+				newPasses(b, "careful", careful, size, 0),
+				newPasses(b, "by-hand", byHand, size, 0),
+				newPasses(b, "Sync", kit, size, 0),
+				newPasses(b, "SyncStages", kit, size, 1),
+				newPasses(b, "ChildCache", kitInChildCache, size, 0),
+			}
 			for b.Loop() {
-				theirs.restartAndSweep(b)
-				ours.restartAndSweep(b)
+				for _, p := range all {
+					p.restartAndSweep(b)
+				}
 			}
 			b.ReportMetric(0, "ns/op")
-			compare(b, "first", theirs.first, ours.first)
-			compare(b, "settled", theirs.settled, ours.settled)
+			for _, p := range all {
+				b.Logf("%-10s  settled: %s   first: %s", p.name, p.settled.beside(all[0].settled), p.first.beside(all[0].first))
+			}
 		})
 	}
 }
 
 // usage is the cost of some passes.
-type usage struct{ passes, nanoseconds, allocations, bytes float64 }
+type usage struct{ passes, nanoseconds, allocations float64 }
 
-func compare(b *testing.B, pass string, theirs, ours usage) {
-	metric := func(unit string, t, o float64) {
-		t, o = t/theirs.passes, o/ours.passes
-		b.Logf("%-7s pass, %-6s  careful %6.0f  reconcilekit %6.0f", pass, unit, t, o)
-		b.ReportMetric(o/t, pass+"-"+unit+"/careful")
-	}
-	metric("cpu-ns", theirs.nanoseconds, ours.nanoseconds)
-	metric("allocs", theirs.allocations, ours.allocations)
-	metric("bytes", theirs.bytes, ours.bytes)
+func (u usage) beside(careful usage) string {
+	perPass := u.nanoseconds / u.passes
+	return fmt.Sprintf("%5.1f µs, %.2f of careful's, %3.0f allocations", perPass/1000, perPass/(careful.nanoseconds/careful.passes), u.allocations/u.passes)
 }
 
 // passes is an operator whose controller fills the cache but leaves the passes to the benchmark.
 type passes struct {
+	name     string
 	driver   *workload.Driver
 	operator *workload.InProcess
 	requests []reconcile.Request
@@ -66,15 +73,20 @@ type passes struct {
 	first, settled usage
 }
 
-func newPasses(b *testing.B, r rival, realistic bool) *passes {
-	testcluster.Need(b, "kube-apiserver")
-	cluster, err := testcluster.Start(b.Context(), testcluster.Options{CRDs: testapi.CRDs()})
+func newPasses(b *testing.B, name string, r rival, size string, parts int) *passes {
+	cfg := cluster.Get(b).Config
+	driver, err := workload.NewDriver(b.Context(), cfg, benchmarkApps)
 	require.NoError(b, err)
-	b.Cleanup(cluster.Stop)
-	driver, err := workload.NewDriver(b.Context(), cluster.Config, benchmarkApps)
-	require.NoError(b, err)
-	driver.Realistic, driver.Rest = realistic, 100*time.Millisecond
-	p := &passes{driver: driver, operator: r.inProcess(cluster.Config, "")}
+	driver.Realistic, driver.Parts, driver.Rest = size == "2KB", parts, 100*time.Millisecond
+	p := &passes{name: name, driver: driver, operator: r.inProcess(cfg, "")}
+	// A selector keeps the operators apart, and leaves each the kind of cache that it has in a whole cluster.
+	p.operator.Cache = func() (opts cache.Options) {
+		if r.cache != nil {
+			opts = r.cache()
+		}
+		opts.DefaultFieldSelector = fields.OneTermEqualSelector("metadata.namespace", driver.Namespace)
+		return opts
+	}
 	require.NoError(b, p.operator.Start(b.Context()))
 	b.Cleanup(func() { require.NoError(b, p.operator.Stop()) })
 	for _, step := range []workload.Step{workload.Create, workload.RollOut} {
@@ -128,5 +140,4 @@ func (p *passes) sweep(b *testing.B, times int, total *usage) {
 	runtime.ReadMemStats(&after)
 	total.passes += float64(times * len(p.requests))
 	total.allocations += float64(after.Mallocs - before.Mallocs)
-	total.bytes += float64(after.TotalAlloc - before.TotalAlloc)
 }

@@ -13,33 +13,15 @@ import (
 	"github.com/reconcilekit/reconcilekit/internal/test/floor/workload"
 )
 
-// report is a whole run. A series that was not asked for is empty.
-type report struct {
-	counted, timed, scaled series
-	// load is the machine's load average before the run.
-	load string
-}
-
-func (r report) String() string {
-	all := slices.Concat(r.counted, r.timed)
-	if len(all) == 0 {
-		return ""
-	}
-	parts := []string{fmt.Sprintf("%s, %d cores, %s %s/%s, kube-apiserver %s. Load average before the run: %s.\n",
-		processor(), runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH, all[0].rounds[0].serverVersion, r.load)}
-	if len(r.counted) > 0 {
-		parts = append(parts, requestTable(r.counted))
-	}
-	if len(r.timed) > 0 {
-		parts = append(parts, timeTable(r.timed, nil))
-	}
-	if len(r.scaled) > 0 {
-		parts = append(parts, timeTable(r.scaled, r.timed))
-	}
-	return strings.Join(parts, "\n")
+func machine() string {
+	return fmt.Sprintf("%s, %d cores, %s %s/%s. Load average before the run: %s.\n",
+		processor(), runtime.NumCPU(), runtime.Version(), runtime.GOOS, runtime.GOARCH, loadAverage())
 }
 
 func requestTable(s series) string {
+	if len(s) == 0 {
+		return ""
+	}
 	var rows [][]string
 	add := func(name string, cell func(result) string) {
 		row := []string{name}
@@ -70,50 +52,66 @@ func requestTable(s series) string {
 	count(perObject("handler calls per create", workload.Create, handled))
 	count(perObject("handler calls per spec change", workload.ChangeSpec, handled))
 
-	header := []string{fmt.Sprintf("Requests per App, at %d Apps", s[0].rounds[0].objects)}
+	header := []string{s.title("Requests per App")}
 	for _, c := range s {
 		header = append(header, c.name)
 	}
 	return markdown(header, rows)
 }
 
-// timeTable shows each figure, reconcilekit's ratio to each rival, and the growth since a smaller series.
-func timeTable(s, smaller series) string {
-	header, rows := []string{fmt.Sprintf("%d Apps", s[0].rounds[0].objects)}, make([][]string, len(timedFigures))
-	for i, f := range timedFigures {
-		rows[i] = []string{f.name}
+// figureTable has a row for each operator, then our ratios to each of the others, and then the growth since a smaller series.
+func figureTable(title string, figures []figure, s, smaller series) string {
+	if len(s) == 0 {
+		return ""
 	}
+	var rows [][]string
 	add := func(name string, cell func(figure) string) {
-		header = append(header, name)
-		for i, f := range timedFigures {
-			rows[i] = append(rows[i], cell(f))
+		row := []string{name}
+		for _, f := range figures {
+			row = append(row, cell(f))
 		}
+		rows = append(rows, row)
 	}
 	for _, c := range s {
-		add(c.name, func(f figure) string {
-			values := c.sorted(f)
-			if len(values) == 1 {
-				return digits(values[0])
-			}
-			return fmt.Sprintf("%s (%s to %s)", digits(c.median(f)), digits(values[0]), digits(values[len(values)-1]))
-		})
+		add(c.name, c.medianAndRange)
 	}
 	ratio := func(name string, a, b column) {
-		add(name, func(f figure) string { return fmt.Sprintf("%.2f", a.median(f)/b.median(f)) })
-	}
-	if ours, ok := s.find(kit); ok {
-		for _, c := range s {
-			if c.name != kit.name {
-				ratio("÷ "+c.name, ours, c)
+		add(name, func(f figure) string {
+			if b.median(f) == 0 {
+				return ""
 			}
+			return fmt.Sprintf("%.2f", a.median(f)/b.median(f))
+		})
+	}
+	for _, a := range s.of(ours) {
+		for _, b := range s.of(others) {
+			ratio(a.name+" ÷ "+b.name, a, b)
 		}
 	}
 	for _, before := range smaller {
-		if c, ok := s.find(rival{name: before.name}); ok {
+		for _, c := range s.of([]rival{{name: before.name}}) {
 			ratio(fmt.Sprintf("%s ÷ itself at %d", c.name, before.rounds[0].objects), c, before)
 		}
 	}
+	header := []string{s.title(title)}
+	for _, f := range figures {
+		header = append(header, f.name)
+	}
 	return markdown(header, rows)
+}
+
+func (s series) title(what string) string {
+	first := s[0].rounds[0]
+	return fmt.Sprintf("%s; %d Apps, kube-apiserver %s", what, first.objects, first.serverVersion)
+}
+
+func (c column) medianAndRange(f figure) string {
+	values := c.sorted(f)
+	least, most := digits(values[0]), digits(values[len(values)-1])
+	if least == most {
+		return least
+	}
+	return fmt.Sprintf("%s (%s to %s)", digits(c.median(f)), least, most)
 }
 
 // digits shows three significant digits, and never an exponent.
@@ -130,7 +128,7 @@ func markdown(header []string, rows [][]string) string {
 	for _, row := range slices.Concat([][]string{header, slices.Repeat([]string{"---"}, len(header))}, rows) {
 		b.WriteString("| " + strings.Join(row, " | ") + " |\n")
 	}
-	return b.String()
+	return b.String() + "\n"
 }
 
 func processor() string {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
@@ -25,19 +26,26 @@ import (
 
 // rival is one way to write the workload's operator.
 type rival struct {
-	name   string
-	setup  func(manager.Manager, *workload.Meter) error
+	name  string
+	setup func(manager.Manager, *workload.Meter) error
+	// scheme and cache are nil for the usual ones.
 	scheme func() *runtime.Scheme
+	cache  func() cache.Options
 }
 
 var (
-	tutorial = rival{"tutorial", setUpTutorial, testapi.NewScheme}
-	careful  = rival{"careful", setUpCareful, testapi.NewScheme}
-	apply    = rival{"always-apply", setUpApply, testapi.NewScheme}
-	flux     = rival{"flux", setUpFlux, fluxScheme}
-	kit      = rival{"reconcilekit", workload.Kit, testapi.NewScheme}
+	tutorial    = rival{name: "tutorial", setup: setUpTutorial}
+	careful     = rival{name: "careful", setup: setUpCareful}
+	leanCareful = rival{name: "careful-lean", setup: setUpLeanCareful, cache: leanCarefulCache}
+	byHand      = rival{name: "by-hand", setup: setUpByHand}
+	apply       = rival{name: "always-apply", setup: setUpApply}
+	flux        = rival{name: "flux", setup: setUpFlux, scheme: fluxScheme}
+	kit         = rival{name: "reconcilekit", setup: workload.Kit}
+	leanKit     = rival{name: "reconcilekit-lean", setup: workload.LeanKit, cache: workload.LeanCache}
 
-	rivals = []rival{tutorial, careful, apply, flux, kit}
+	others = []rival{tutorial, careful, leanCareful, byHand, apply, flux}
+	ours   = []rival{kit, leanKit}
+	rivals = slices.Concat(others, ours)
 )
 
 func findRival(name string) (rival, error) {
@@ -56,11 +64,15 @@ func names(rivals []rival) (names []string) {
 }
 
 func (r rival) inProcess(cfg *rest.Config, namespace string) *workload.InProcess {
-	return &workload.InProcess{Config: cfg, Setup: r.setup, Scheme: r.scheme(), Namespace: namespace}
+	operator := &workload.InProcess{Config: cfg, Setup: r.setup, Cache: r.cache, Namespace: namespace}
+	if r.scheme != nil {
+		operator.Scheme = r.scheme()
+	}
+	return operator
 }
 
 // watch starts r on what every rival follows: the App, any change to its children, and its Secret, through an index.
-func watch(mgr manager.Manager, app client.Object, r reconcile.Reconciler, filters ...predicate.Predicate) error {
+func watch(mgr manager.Manager, app, secret client.Object, r reconcile.Reconciler, filters ...predicate.Predicate) error {
 	const index = "spec.secretName"
 	err := mgr.GetFieldIndexer().IndexField(context.Background(), app, index, func(obj client.Object) []string {
 		if wrapped, ok := obj.(*fluxApp); ok {
@@ -91,7 +103,7 @@ func watch(mgr manager.Manager, app client.Object, r reconcile.Reconciler, filte
 	return builder.ControllerManagedBy(mgr).
 		For(app, builder.WithPredicates(filters...)).
 		Owns(&corev1.ConfigMap{}).Owns(&appsv1.Deployment{}).Owns(&corev1.Service{}).
-		Watches(&corev1.Secret{}, handler.EnqueueRequestsFromMapFunc(users)).
+		Watches(secret, handler.EnqueueRequestsFromMapFunc(users)).
 		WithOptions(controller.Options{MaxConcurrentReconciles: workload.Workers}).
 		Complete(r)
 }

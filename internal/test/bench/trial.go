@@ -21,19 +21,19 @@ const maxSecrets = 1000
 
 // trial takes one operator through some steps.
 type trial struct {
-	rival     rival
-	objects   int
-	steps     []workload.Step
-	realistic bool
-	// strip keeps managedFields out of the cache of a rival. reconcilekit reads them, so it keeps them.
-	strip     bool
-	lag, rest time.Duration
-	profiles  string
+	rival   rival
+	objects int
+	// steps may hold a name several times. Each time is then a round of that step.
+	steps             []workload.Step
+	realistic         bool
+	parts, bystanders int
+	lag, delay, rest  time.Duration
+	profiles          string
 	// shared is a control plane that others use too. If it is nil, the trial starts its own.
 	shared *testcluster.Cluster
 }
 
-// result is what a trial measured.
+// result is what a trial measured in one round.
 type result struct {
 	objects int
 	// idle is the operator before it has any App.
@@ -51,14 +51,14 @@ type measured struct {
 	objects float64
 }
 
-func (t trial) run(ctx context.Context) (result, error) {
+func (t trial) run(ctx context.Context) ([]result, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	cluster := t.shared
 	if cluster == nil {
 		var err error
 		if cluster, err = testcluster.Start(ctx, testcluster.Options{CRDs: testapi.CRDs()}); err != nil {
-			return result{}, err
+			return nil, err
 		}
 		defer func() {
 			cancel() // Or the driver's watch would complain of the server's end.
@@ -67,30 +67,32 @@ func (t trial) run(ctx context.Context) (result, error) {
 	}
 	driver, err := workload.NewDriver(ctx, cluster.Config, t.objects)
 	if err != nil {
-		return result{}, err
+		return nil, err
 	}
 	driver.Realistic, driver.Rest = t.realistic, t.rest+t.lag
+	driver.Parts, driver.Bystanders = t.parts, t.bystanders
 	server, err := kubernetes.NewForConfig(cluster.Config)
 	if err != nil {
-		return result{}, err
+		return nil, err
 	}
 	version, err := server.ServerVersion()
 	if err != nil {
-		return result{}, err
+		return nil, err
 	}
-	operator := &subprocess{server: server, config: childConfig{Rival: t.rival.name, Kubeconfig: cluster.Kubeconfig, Lag: t.lag, Profiles: t.profiles}}
-	operator.config.Strip = t.strip && t.rival.name != kit.name
+	operator := &subprocess{server: server, config: childConfig{
+		Rival: t.rival.name, Kubeconfig: cluster.Kubeconfig, Lag: t.lag, Delay: t.delay, Profiles: t.profiles,
+	}}
 	if t.shared != nil {
 		operator.config.Namespace = driver.Namespace
 	}
 	profiled := make(chan error, 1)
 	go func() { profiled <- t.profileServer(ctx, server) }()
-	r, err := t.measure(ctx, driver, operator)
+	rounds, err := t.measure(ctx, driver, operator)
 	if err = errors.Join(err, operator.Stop(), <-profiled); err != nil {
-		return result{}, fmt.Errorf("%s: %w", t.rival.name, err)
+		return nil, fmt.Errorf("%s: %w", t.rival.name, err)
 	}
-	r.serverVersion = version.GitVersion
-	return r, nil
+	rounds[0].serverVersion = version.GitVersion
+	return rounds, nil
 }
 
 // profileServer saves the API server's CPU profile of the trial's first 20 seconds, if profiles are asked for.
@@ -105,22 +107,28 @@ func (t trial) profileServer(ctx context.Context, server kubernetes.Interface) e
 	return os.WriteFile(profileName(t.profiles, t.rival.name)+"-server.prof", data, 0o600)
 }
 
-func (t trial) measure(ctx context.Context, driver *workload.Driver, operator workload.Operator) (r result, err error) {
-	r = result{objects: t.objects, steps: map[string]measured{}}
+func (t trial) measure(ctx context.Context, driver *workload.Driver, operator workload.Operator) (rounds []result, err error) {
 	if err := operator.Start(ctx); err != nil {
-		return r, err
+		return nil, err
 	}
-	if r.idle, err = driver.Settle(ctx, operator); err != nil {
-		return r, err
+	idle, err := driver.Settle(ctx, operator)
+	if err != nil {
+		return nil, err
 	}
+	timesRun := map[string]int{}
 	for _, step := range t.steps {
 		if driver.Objects = t.objects; step.Name == workload.TouchSecret.Name {
 			driver.Objects = min(t.objects, maxSecrets)
 		}
 		cost, err := driver.Run(ctx, operator, step)
 		if err != nil {
-			return r, err
+			return nil, err
 		}
+		round := timesRun[step.Name]
+		if timesRun[step.Name]++; round == len(rounds) {
+			rounds = append(rounds, result{objects: t.objects, idle: idle, steps: map[string]measured{}})
+		}
+		r := &rounds[round]
 		r.steps[step.Name] = measured{cost, float64(driver.Objects)}
 		if step.Name == workload.Delete.Name {
 			continue
@@ -129,12 +137,12 @@ func (t trial) measure(ctx context.Context, driver *workload.Driver, operator wo
 		wrong, err := driver.Wrong(ctx, driver.Objects-1)
 		switch {
 		case err != nil:
-			return r, err
+			return nil, err
 		case step.Name == workload.DropKey.Name && slices.Equal(wrong, []string{"ConfigMap"}):
 			r.keepsDroppedKey = true
 		case len(wrong) > 0:
-			return r, fmt.Errorf("%s: these children are not as the App asks: %q", step.Name, wrong)
+			return nil, fmt.Errorf("%s: these children are not as the App asks: %q", step.Name, wrong)
 		}
 	}
-	return r, nil
+	return rounds, nil
 }

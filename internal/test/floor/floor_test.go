@@ -11,7 +11,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/internal/test/floor/workload"
@@ -40,7 +39,7 @@ type scene struct {
 	operator *workload.InProcess
 }
 
-func start(t *testing.T, setup func(manager.Manager, *workload.Meter) error, lag *testcluster.Lag) scene {
+func start(t *testing.T, operator *workload.InProcess, lag *testcluster.Lag) scene {
 	t.Helper()
 	cfg := cluster.Get(t).Config
 	driver, err := workload.NewDriver(t.Context(), cfg, objects)
@@ -49,7 +48,7 @@ func start(t *testing.T, setup func(manager.Manager, *workload.Meter) error, lag
 	if lag != nil {
 		cfg = lag.Wrap(cfg)
 	}
-	operator := &workload.InProcess{Config: cfg, Setup: setup, Namespace: driver.Namespace}
+	operator.Config, operator.Namespace = cfg, driver.Namespace
 	require.NoError(t, operator.Start(t.Context()))
 	t.Cleanup(func() { assert.NoError(t, operator.Stop()) })
 	return scene{t, driver, operator}
@@ -115,19 +114,25 @@ func TestEveryStepCostsTheFloor(t *testing.T) {
 	t.Parallel()
 	const delay = 50 * time.Millisecond
 	for name, c := range map[string]struct {
-		lag       *testcluster.Lag
-		realistic bool
+		lag             *testcluster.Lag
+		realistic, lean bool
+		parts           int
 	}{
-		"no lag":                    {},
-		"2 KB Deployment":           {realistic: true},
-		"all watches lag":           {lag: &testcluster.Lag{Delay: delay}},
-		"the owner's watch lags":    {lag: &testcluster.Lag{Delay: delay, Resource: "apps"}},
-		"the Deployment watch lags": {lag: &testcluster.Lag{Delay: delay, Resource: "deployments"}},
+		"no lag":                     {},
+		"2 KB Deployment, in stages": {realistic: true, parts: 1},
+		"ChildCache and References":  {realistic: true, lean: true},
+		"all watches lag":            {lag: &testcluster.Lag{Delay: delay}},
+		"the owner's watch lags":     {lag: &testcluster.Lag{Delay: delay, Resource: "apps"}},
+		"the Deployment watch lags":  {lag: &testcluster.Lag{Delay: delay, Resource: "deployments"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			s := start(t, workload.Kit, c.lag)
-			s.driver.Realistic = c.realistic
+			operator := &workload.InProcess{Setup: workload.Kit}
+			if c.lean {
+				operator = &workload.InProcess{Setup: workload.LeanKit, Cache: workload.LeanCache}
+			}
+			s := start(t, operator, c.lag)
+			s.driver.Realistic, s.driver.Parts = c.realistic, c.parts
 
 			created := s.costs(workload.Create, patchApp, applyConfigMap, applyDeployment, applyService, patchStatus)
 			assert.LessOrEqual(t, created.Handled, maxHandled, "handler calls for the creation")
@@ -137,7 +142,11 @@ func TestEveryStepCostsTheFloor(t *testing.T) {
 			assert.LessOrEqual(t, changed.Handled, maxHandled, "handler calls for the spec change")
 			s.costs(workload.EditByHand, applyDeployment)
 			s.isFree(workload.RollOut)
-			s.isFree(workload.TouchSecret)
+			if c.lean {
+				s.costs(workload.TouchSecret, "get secrets")
+			} else {
+				s.isFree(workload.TouchSecret)
+			}
 			s.costs(workload.DropKey, applyConfigMap, patchStatus)
 			s.childrenAreRight()
 			s.costs(workload.Delete, patchApp)
@@ -151,7 +160,7 @@ func TestEveryStepCostsTheFloor(t *testing.T) {
 
 func TestFollowingARolloutAddsOneStatusWrite(t *testing.T) {
 	t.Parallel()
-	s := start(t, workload.KitFollowingRollouts, nil)
+	s := start(t, &workload.InProcess{Setup: workload.KitFollowingRollouts}, nil)
 	app := &testapi.App{}
 
 	require.NoError(t, s.driver.Act(t.Context(), workload.Create))
@@ -170,7 +179,7 @@ func TestAChangeRightAfterOurWriteIsNotMissed(t *testing.T) {
 	behindOurWrite := func(t *testing.T, foreign func(scene)) scene {
 		t.Parallel()
 		lag := &testcluster.Lag{Resource: "deployments"}
-		s := start(t, workload.Kit, lag)
+		s := start(t, &workload.InProcess{Setup: workload.Kit}, lag)
 		s.costs(workload.Create, patchApp, applyConfigMap, applyDeployment, applyService, patchStatus)
 		s.costs(workload.Restart) // So that no event of the creation is still on its way.
 		release := lag.Hold()

@@ -20,6 +20,8 @@ const (
 	// users is how many of the driver's requests are in flight at once.
 	users = 4
 	poll  = 10 * time.Millisecond
+	// finePoll is for a wait that is part of a measured latency.
+	finePoll = time.Millisecond
 	// patience is how long a step may make no progress.
 	patience = 2 * time.Minute
 )
@@ -30,6 +32,10 @@ type Driver struct {
 	Objects int
 	// Realistic selects labelled children and the 2 KB Deployment.
 	Realistic bool
+	// Parts, if positive, makes each App staged, with that many children of each kind.
+	Parts int
+	// Bystanders is how many objects Crowd creates.
+	Bystanders int
 	// Rest is how long an operator must start no pass for a step to be over.
 	Rest time.Duration
 
@@ -84,6 +90,11 @@ func (d *Driver) run(ctx context.Context, op Operator, step Step) (Cost, error) 
 			return Cost{}, err
 		}
 	}
+	if step.whileStopped != nil {
+		if err := step.whileStopped(ctx, d); err != nil {
+			return Cost{}, err
+		}
+	}
 	started := time.Now()
 	if step.restart {
 		if err := op.Start(ctx); err != nil {
@@ -98,7 +109,7 @@ func (d *Driver) run(ctx context.Context, op Operator, step Step) (Cost, error) 
 	}
 	// A step that asks for no write would otherwise be free for an operator that slept through it.
 	for i, passes := 0, 0; i < d.Objects; i = passes {
-		err := until(ctx, func() (bool, error) {
+		err := until(ctx, poll, func() (bool, error) {
 			activity, err := op.Activity()
 			passes = activity.Passes
 			return passes > i, err
@@ -116,17 +127,33 @@ func (d *Driver) run(ctx context.Context, op Operator, step Step) (Cost, error) 
 	return cost, err
 }
 
-// Act does the users' part of a step, and does not wait for the operator.
+// Act does the users' part of a step. It waits for the operator only in a step that goes one by one.
 func (d *Driver) Act(ctx context.Context, step Step) error {
-	if step.act == nil {
+	switch {
+	case step.act == nil:
 		return nil
+	case !step.oneByOne:
+		return asUsers(d.Objects, func(i int) error { return step.act(ctx, d, d.Key(i)) })
 	}
+	for i := range d.Objects {
+		if err := step.act(ctx, d, d.Key(i)); err != nil {
+			return err
+		}
+		if err := until(ctx, finePoll, func() (bool, error) { return step.done(ctx, d, d.Key(i)) }); err != nil {
+			return fmt.Errorf("waiting for %s: %w", d.Key(i), err)
+		}
+	}
+	return nil
+}
+
+// asUsers shares n requests among the users.
+func asUsers(n int, request func(i int) error) error {
 	var wg sync.WaitGroup
 	errs := make([]error, users)
 	for user := range users {
 		wg.Go(func() {
-			for i := user; i < d.Objects && errs[user] == nil; i += users {
-				errs[user] = step.act(ctx, d, d.Key(i))
+			for i := user; i < n && errs[user] == nil; i += users {
+				errs[user] = request(i)
 			}
 		})
 	}
@@ -137,7 +164,7 @@ func (d *Driver) Act(ctx context.Context, step Step) error {
 // Await waits until a step's result is stored for every App.
 func (d *Driver) Await(ctx context.Context, step Step) error {
 	for i := 0; i < d.Objects && step.done != nil; i++ {
-		if err := until(ctx, func() (bool, error) { return step.done(ctx, d, d.Key(i)) }); err != nil {
+		if err := until(ctx, poll, func() (bool, error) { return step.done(ctx, d, d.Key(i)) }); err != nil {
 			return fmt.Errorf("waiting for %s: %w", d.Key(i), err)
 		}
 	}
@@ -165,8 +192,8 @@ func (d *Driver) Settle(ctx context.Context, op Operator) (Cost, error) {
 	return Cost{}, errors.New("the operator does not come to rest")
 }
 
-func until(ctx context.Context, condition func() (bool, error)) error {
-	for deadline := time.Now().Add(patience); ; time.Sleep(poll) {
+func until(ctx context.Context, interval time.Duration, condition func() (bool, error)) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(interval) {
 		switch ok, err := condition(); {
 		case ok || err != nil:
 			return err

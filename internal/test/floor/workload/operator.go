@@ -33,8 +33,8 @@ type InProcess struct {
 	Scheme *runtime.Scheme
 	// Namespace limits the cache. Empty means all, as an operator usually runs.
 	Namespace string
-	// Strip keeps managedFields out of the cache.
-	Strip bool
+	// Cache returns the options of each new manager's cache. Nil means the default.
+	Cache func() cache.Options
 
 	stop func() error
 }
@@ -47,11 +47,11 @@ func (o *InProcess) Start(ctx context.Context) error {
 	}
 	opts.Metrics.BindAddress = "0"
 	opts.Controller.SkipNameValidation = ptr.To(true)
+	if o.Cache != nil {
+		opts.Cache = o.Cache()
+	}
 	if o.Namespace != "" {
 		opts.Cache.DefaultNamespaces = map[string]cache.Config{o.Namespace: {}}
-	}
-	if o.Strip {
-		opts.Cache.DefaultTransform = cache.TransformStripManagedFields()
 	}
 	mgr, err := manager.New(o.recorder.Wrap(o.Config), opts)
 	if err != nil {

@@ -24,9 +24,12 @@ import (
 type Step struct {
 	Name string
 
-	restart bool
-	act     func(context.Context, *Driver, client.ObjectKey) error
-	done    func(context.Context, *Driver, client.ObjectKey) (bool, error)
+	restart      bool
+	whileStopped func(context.Context, *Driver) error
+	// oneByOne makes each App wait for the result of the one before.
+	oneByOne bool
+	act      func(context.Context, *Driver, client.ObjectKey) error
+	done     func(context.Context, *Driver, client.ObjectKey) (bool, error)
 }
 
 const firstImage, secondImage, editedImage = "app:1", "app:2", "app:edited"
@@ -43,6 +46,9 @@ var (
 	Delete      = Step{Name: "delete", act: deleteApp, done: gone}
 )
 
+// CreateOneByOne is Create with no App waiting behind another, so that its time is the sum of their latencies.
+var CreateOneByOne = Step{Name: Create.Name, oneByOne: true, act: Create.act, done: Create.done}
+
 func objectMeta(key client.ObjectKey) metav1.ObjectMeta {
 	return metav1.ObjectMeta{Namespace: key.Namespace, Name: key.Name}
 }
@@ -53,6 +59,9 @@ func create(ctx context.Context, d *Driver, key client.ObjectKey) error {
 		Config: map[string]string{"greeting": "hello", "debug": "true"},
 	}}
 	app.Labels = map[string]string{realisticLabel: strconv.FormatBool(d.Realistic)}
+	if d.Parts > 0 {
+		app.Labels[partsLabel] = strconv.Itoa(d.Parts)
+	}
 	return d.Client.Create(ctx, app)
 }
 
@@ -123,10 +132,27 @@ func gone(ctx context.Context, d *Driver, key client.ObjectKey) (bool, error) {
 
 // Wrong returns the kinds of the i-th App's children that are not stored as it asks, or not controlled by it.
 func (d *Driver) Wrong(ctx context.Context, i int) (kinds []string, err error) {
-	app, configMap, deployment, service := &testapi.App{}, &corev1.ConfigMap{}, &appsv1.Deployment{}, &corev1.Service{}
-	for _, obj := range []client.Object{app, configMap, deployment, service} {
-		if err := d.Client.Get(ctx, d.Key(i), obj); err != nil {
+	app := &testapi.App{}
+	if err := d.Client.Get(ctx, d.Key(i), app); err != nil {
+		return nil, err
+	}
+	for _, part := range Parts(app) {
+		wrong, err := d.wrongIn(ctx, part)
+		if err != nil {
 			return nil, fmt.Errorf("checking the children of %s: %w", d.Key(i), err)
+		}
+		kinds = append(kinds, wrong...)
+	}
+	slices.Sort(kinds)
+	return slices.Compact(kinds), nil
+}
+
+// wrongIn is Wrong for one of an App's Parts.
+func (d *Driver) wrongIn(ctx context.Context, app *testapi.App) (kinds []string, err error) {
+	configMap, deployment, service := &corev1.ConfigMap{}, &appsv1.Deployment{}, &corev1.Service{}
+	for _, obj := range []client.Object{configMap, deployment, service} {
+		if err := d.Client.Get(ctx, client.ObjectKeyFromObject(app), obj); err != nil {
+			return nil, err
 		}
 	}
 	check := func(kind string, child client.Object, right bool) {
