@@ -184,6 +184,9 @@ func (a *application) create(ctx context.Context) (next, error) {
 }
 
 func (a *application) update(ctx context.Context) (next, error) {
+	if _, err := a.shareInherited(ctx); err != nil {
+		return afterWrite(a.live, done, err)
+	}
 	manifest, err := a.manifest()
 	if err != nil {
 		return done, err

@@ -24,7 +24,8 @@ type Change struct {
 	// Child is a copy of the child after the write, or of one that was deleted. A Secret's copy has its content.
 	Owner, Child client.Object
 	// Fields are the sorted paths that changed, in the notation of Policy.Yield, such as "data.password". They hold no
-	// values and none of our own marks, and there are at most 20. A create and a prune have none.
+	// values and none of our own marks, and there are at most 20. A create and a prune have none. A replacement
+	// has the immutable fields that called for it.
 	Fields []string
 	// Manager is, for a repair, who had taken the fields. It is empty if managedFields do not tell, as after a removal.
 	Manager string
@@ -59,9 +60,18 @@ func (a Action) pastTense() string {
 // routine is true for what follows from the author's own wish.
 func (a Action) routine() bool { return a == ActionCreate || a == ActionUpdate }
 
-const maxFields = 20
+const (
+	maxFields = 20
+	// maxFieldLength fits any annotation. A custom resource's keys have no limit.
+	maxFieldLength = 512
+)
 
-func bounded(fields []string) []string { return fields[:min(len(fields), maxFields)] }
+func bounded(fields []string) (short []string) {
+	for _, field := range fields[:min(len(fields), maxFields)] {
+		short = append(short, text.Cut(field, maxFieldLength))
+	}
+	return short
+}
 
 // pendingChange collects the writes of one call to one child.
 type pendingChange struct {
@@ -91,15 +101,16 @@ func (ch *child) report(ctx context.Context, p *pendingChange) {
 		return
 	}
 	change := Change{Action: p.action, Owner: ch.Owner.Object, Child: p.after, Fields: fieldset.Strings(p.refused)}
-	wanted := !p.action.routine() || ch.c.opts.Observe != nil || log.FromContext(ctx).V(1).Enabled()
-	if p.before != nil && wanted {
+	hasAudience := !p.action.routine() || ch.c.opts.Observe != nil || log.FromContext(ctx).V(1).Enabled()
+	if p.before != nil && hasAudience {
 		change.Fields, change.Manager = ch.changedFields(p.before, p.after)
 	}
-	if change.Fields = bounded(change.Fields); p.action != ActionRepair {
-		change.Manager = ""
-	}
+	change.Fields = bounded(change.Fields)
 	if p.undoes {
 		ch.c.repairs.Repaired(p.attempt, tracker.Edit{Manager: change.Manager, Fields: change.Fields, Deleted: p.action == ActionCreate})
+	}
+	if p.action != ActionRepair {
+		change.Manager = ""
 	}
 	if ch.c.opts.Observe != nil {
 		change.Child = ch.copyForAuthor(p.after)

@@ -24,8 +24,9 @@ func (ch *child) begin(change *pendingChange, action Action, attempt tracker.Att
 	if change.happened {
 		return nil
 	}
-	createdBefore := action == ActionCreate && ch.c.repairs.Repeats(attempt)
-	change.action, change.attempt, change.undoes = action, attempt, action == ActionRepair || createdBefore
+	// To create or adopt a child that we already had undoes someone's work, as a repair does.
+	regains := action != ActionUpdate && ch.c.repairs.Repeats(attempt)
+	change.action, change.attempt, change.undoes = action, attempt, action == ActionRepair || regains
 	if change.undoes && !ch.c.repairs.Allow(attempt) {
 		return ch.contested(attempt, false)
 	}

@@ -3,6 +3,7 @@ package ownership
 import (
 	"context"
 	"errors"
+	"hash/maphash"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -23,6 +24,9 @@ import (
 // It sends one POST for a new child, one merge PATCH if mutate changed anything but the status, and
 // otherwise nothing. Reads, ownership checks and errors are as for Apply. Of the Policy, Retain and Yield
 // apply. On success child holds the live object. After a failure it may hold values that were never stored.
+//
+// Nothing stored says what mutate wants. So a write counts as a repair only if this process has brought about the same
+// result, or sent the same patch, just before. The first after a restart is an update.
 //
 // Sync and SyncStages do not prune such a child, and Prune and Teardown do. Write a child with Apply or with this, not both.
 func (c *Children) CreateOrUpdate(ctx context.Context, owner, child client.Object, mutate func() error) (changed bool, err error) {
@@ -49,7 +53,8 @@ type mutation struct {
 	live   childcache.View
 	known  tracker.Facts
 	change pendingChange
-	result uint64 // the hash of what mutate last made of a stored child
+	// result and patch are hashes of what mutate last made of the child, and of the difference that this made.
+	result, patch uint64
 }
 
 func (m *mutation) run(ctx context.Context) (err error) {
@@ -70,21 +75,25 @@ func (m *mutation) run(ctx context.Context) (err error) {
 	if m.report(ctx, &m.change); err != nil {
 		return err
 	}
-	m.c.repairs.Wrote(m.existence())
-	m.c.repairs.Wrote(m.content())
-	if m.c.repairs.Any() {
-		if err := errors.Join(m.contested(m.existence(), true), m.contested(m.content(), true)); err != nil {
-			return err
-		}
+	m.c.repairs.Wrote(m.anyContent())
+	m.c.repairs.Wrote(m.sameResult())
+	if m.change.happened {
+		m.c.repairs.Wrote(m.samePatch())
 	}
-	return m.fill(m.live)
+	return m.finish(wish{all: m.anyContent().Desired}, m.live, nil)
 }
 
-// existence and content are counted apart, since a child that is made again need not get the same content.
-func (m *mutation) existence() tracker.Attempt { return m.attempt(m.withPolicy(0)) }
+// anyContent is what repairs are counted under. What mutate makes of a child includes others' fields, so it changes
+// with them, and a contest that was tied to it would end at each such change.
+func (m *mutation) anyContent() tracker.Attempt { return m.attempt(m.withPolicy(0)) }
 
-func (m *mutation) content() tracker.Attempt {
-	return tracker.Attempt{Child: ^m.attempt(0).Child, Desired: m.result}
+// sameResult and samePatch tell a repair from an update. Each is remembered under a key of its own.
+func (m *mutation) sameResult() tracker.Attempt {
+	return tracker.Attempt{Child: m.attempt(0).Child + 1, Desired: m.result}
+}
+
+func (m *mutation) samePatch() tracker.Attempt {
+	return tracker.Attempt{Child: m.attempt(0).Child + 2, Desired: m.patch}
 }
 
 func (m *mutation) step(ctx context.Context) (next, error) {
@@ -119,10 +128,15 @@ func (m *mutation) step(ctx context.Context) (next, error) {
 		}
 		return done, nil
 	}
-	if err := m.begin(&m.change, m.action(relation), m.content()); err != nil {
+	after := m.codec().Stored(m.desired).DeepCopyObject().(client.Object)
+	patch, err := client.MergeFrom(before).Data(after)
+	if err != nil {
+		return done, invalidChild(err)
+	}
+	m.patch = maphash.Bytes(m.c.seed, patch)
+	if err := m.begin(&m.change, m.action(relation), m.anyContent()); err != nil {
 		return done, err
 	}
-	after := m.codec().Stored(m.desired).DeepCopyObject().(client.Object)
 	if m.Mark(after, ""); wasApplied { // Or Sync would take it for a child of Apply that has lost its hash.
 		after.SetManagedFields(fieldset.WithoutApply(before, m.Manager))
 	}
@@ -135,9 +149,11 @@ func (m *mutation) step(ctx context.Context) (next, error) {
 
 func (m *mutation) action(relation marks.Relation) Action {
 	switch {
-	case relation == marks.Stripped, m.c.repairs.Repeats(m.content()):
+	case relation == marks.Unowned, relation == marks.Inherited:
+		return ActionAdopt
+	case relation == marks.Stripped, m.c.repairs.Repeats(m.sameResult()), m.c.repairs.Repeats(m.samePatch()):
 		return ActionRepair
-	case relation != marks.Ours, m.OwnerID(m.live.Object) == "":
+	case m.OwnerID(m.live.Object) == "":
 		return ActionAdopt
 	}
 	return ActionUpdate
@@ -147,7 +163,7 @@ func (m *mutation) create(ctx context.Context) (next, error) {
 	if m.Owner.Deleting() {
 		return done, ownerDeleting(m.Owner)
 	}
-	if err := m.begin(&m.change, ActionCreate, m.existence()); err != nil {
+	if err := m.begin(&m.change, ActionCreate, m.anyContent()); err != nil {
 		return done, err
 	}
 	if err := m.edit(m.initial); err != nil {
@@ -192,7 +208,8 @@ func (m *mutation) edit(from client.Object) error {
 	if err := errors.Join(canonical.ToJSONValues(m.desired), m.checkController()); err != nil {
 		return invalidChild(err)
 	}
-	if len(m.yield) > 0 && m.live.Exists() {
+	mayYield := len(m.yield) > 0 || m.isClusterRole()
+	if mayYield && m.live.Exists() {
 		if err := m.restoreYielded(from); err != nil {
 			return invalidChild(err)
 		}
@@ -202,7 +219,7 @@ func (m *mutation) edit(from client.Object) error {
 	return err
 }
 
-// restoreYielded undoes what mutate did to the yielded fields that another manager has set.
+// restoreYielded undoes what mutate did to the yielded fields that another manager has set, and to aggregated rules.
 func (m *mutation) restoreYielded(before client.Object) error {
 	edited := m.ref.Kind.Empty(&unstructured.Unstructured{}).(*unstructured.Unstructured)
 	if err := m.ref.Kind.CopyInto(edited, m.codec().Stored(m.desired)); err != nil {
@@ -212,6 +229,9 @@ func (m *mutation) restoreYielded(before client.Object) error {
 	yielded, err := fieldset.Yield(live, live.Like(edited.Object), m.yield)
 	if err != nil {
 		return err
+	}
+	if m.isClusterRole() && edited.Object["aggregationRule"] != nil {
+		yielded.Left = append(yielded.Left, fieldset.Names("rules"))
 	}
 	edited.Object = fieldset.Graft(edited.Object, live.Only(yielded.Left), yielded.Left)
 	return m.ref.Kind.MoveInto(m.desired, edited)

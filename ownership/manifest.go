@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
@@ -28,8 +27,8 @@ func (a *application) document() (map[string]any, error) {
 	return document, invalidChild(err)
 }
 
-func (a *application) isClusterRole() bool {
-	return a.ref.Kind.Is("rbac.authorization.k8s.io", "ClusterRole")
+func (ch *child) isClusterRole() bool {
+	return ch.ref.Kind.Is("rbac.authorization.k8s.io", "ClusterRole")
 }
 
 // manifest returns what to apply to the live child, which for most children is simply the desired one.
@@ -108,26 +107,29 @@ func (a *application) yieldedValues(document map[string]any) (*handover.Note, er
 	return nil, err
 }
 
-// completeHandover gives a new child's inherited fields a manager beside us, so that our next apply leaves them
-// alone, as it left them to whoever had set them. Then the owner's note is no longer needed.
-func (a *application) completeHandover(ctx context.Context) (err error) {
+// shareInherited gives a new child's inherited fields a manager beside us, so that our applies leave them alone, as
+// they left them to whoever had set them. After a crash it has to come before the next apply. found is true if there is a note.
+func (a *application) shareInherited(ctx context.Context) (found bool, err error) {
 	note := a.inherited
 	if note == nil && a.handoverPending() {
 		note, err = a.readHandover(ctx)
 	}
-	if note == nil {
+	if note == nil || note.From == a.live.GetUID() { // The old child has not gone.
+		return note != nil, err
+	}
+	reply, err := a.writer().Share(ctx, a.live, a.fieldsOf(a.live.Object).Only(note.Paths), a.YieldedManager)
+	if err == nil {
+		a.live = reply.View
+	}
+	return true, err
+}
+
+// completeHandover is for a child that is as desired. It removes the owner's note once that is no longer needed.
+func (a *application) completeHandover(ctx context.Context) error {
+	if found, err := a.shareInherited(ctx); !found || err != nil {
 		return err
 	}
-	if wasReplaced := note.From != a.live.GetUID(); wasReplaced {
-		reply, err := a.writer().Share(ctx, a.live, a.fieldsOf(a.live.Object).Only(note.Paths), a.YieldedManager)
-		if err == nil {
-			a.live = reply.View
-			a.rememberVerified(false)
-		} else if !apierrors.IsConflict(err) { // A conflict means that another manager has set them already.
-			return err
-		}
-	}
-	if !a.handsOver() {
+	if a.rememberVerified(false); !a.handsOver() {
 		return nil
 	}
 	return handover.Store(ctx, a.c.client, &a.Child, nil)

@@ -53,9 +53,11 @@ type Policy struct {
 	// "webhooks[*].clientConfig.caBundle", `metadata.annotations["a.b/c"]`. One that is no longer listed is taken back.
 	//
 	// If you stop setting a listed field, it keeps its value until another manager sets it. An atomic list or map
-	// can be yielded only as a whole. The fake client shows other managers only if it is built WithReturnManagedFields.
+	// can be yielded only as a whole. A field that another removes is set again, since a removal leaves no manager.
+	// The fake client shows other managers only if it is built WithReturnManagedFields.
 	//
-	// While a child is replaced, its yielded values are kept in an annotation of the owner. That needs patch on the owner.
+	// While a child is replaced, its yielded values are kept in an annotation of the owner. That needs get and
+	// patch on the owner.
 	Yield []string
 
 	// Retain makes the child outlive its owner. It has no owner reference, this library never deletes it, and a later
@@ -110,7 +112,7 @@ func (ch *child) checkYieldable(path fieldset.Path) error {
 		return nil
 	case inTags:
 		return errors.New("it must name one key, and not one of this library's own marks")
-	case root == "apiVersion", root == "kind", root == "metadata" && path.String() != "metadata.finalizers":
+	case root == "apiVersion", root == "kind", root == "metadata" && !path.Within(fieldset.Names("metadata", "finalizers")):
 		return errors.New("it is part of the object's identity")
 	}
 	return nil

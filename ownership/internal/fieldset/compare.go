@@ -33,10 +33,19 @@ func (f *Field) stepsAlsoIn(other *Field) []Step {
 
 // Written returns the fields that we changed between two versions of an object, and another manager that had one.
 func Written(before, after *Field) (paths []Path, manager string) {
-	if len(before.owners) > 0 {
-		paths = Diff(before, before.Like(after.Document()))
-	} else { // A cache has stripped its managedFields.
-		paths = Diff(after.Like(before.Document()), after)
+	was, is := before, before.Like(after.Document())
+	if len(before.owners) == 0 { // A cache has stripped its managedFields.
+		was, is = after.Like(before.Document()), after
+	}
+	for _, path := range Diff(was, is) {
+		// A struct or map that has come or gone is named by what it holds.
+		if was.At(path) == nil {
+			paths = append(paths, after.innermost(path)...)
+		} else if is.At(path) == nil {
+			paths = append(paths, before.Held().innermost(path)...)
+		} else {
+			paths = append(paths, path)
+		}
 	}
 	// An apply holds no lock, so the versions may also differ by someone else's write, or by a default.
 	paths = slices.DeleteFunc(paths, func(path Path) bool {
@@ -49,6 +58,18 @@ func Written(before, after *Field) (paths []Path, manager string) {
 		}
 	}
 	return paths, manager
+}
+
+// innermost returns the paths of the smallest fields at path, without going into a list.
+func (f *Field) innermost(path Path) (paths []Path) {
+	entries := f.MapEntries(path)
+	if len(entries) == 0 || path[len(path)-1].Item {
+		return []Path{path}
+	}
+	for _, entry := range entries {
+		paths = append(paths, f.innermost(entry)...)
+	}
+	return paths
 }
 
 // Held returns the part of a live object that we manage.

@@ -29,15 +29,27 @@ func Yield(live, want *Field, patterns []Path) (y Yielded, err error) {
 			if manager != "" && !f.Ours() && want.At(path) != nil {
 				err = fmt.Errorf("%q has taken all of %s, which is atomic; yield that, and not a part of it", manager, path)
 			}
-		case manager != "":
+		case manager != "", f.scaledToZero() && len(live.owners) > 0:
 			y.Left = append(y.Left, path)
 		case f.Ours() && droppedAlone(live, want, path, patterns):
 			y.Carried = append(y.Carried, path)
 		}
 		return true
 	})
+	// A Go type hides the fields that it lacks, and the zero values that it omits. managedFields still show them.
+	want.walk(nil, func(path Path, f *Field) bool {
+		hidden := f.isLeaf() && !f.isKey && live.At(path) == nil
+		if hidden && f.OtherManager() != "" && path.WithinAny(patterns) {
+			y.Left = append(y.Left, path)
+		}
+		return path.Overlaps(patterns)
+	})
 	return y, err
 }
+
+// scaledToZero recognises the one write that sets a field and leaves no manager. A Scale omits a count of zero, so
+// the API server takes the field from its managers and gives it to nobody.
+func (f *Field) scaledToZero() bool { return f.leaf == int64(0) && len(f.owners) == 0 }
 
 // droppedAlone reports whether want lacks the yielded field that holds path, but not because it lacks something
 // larger, such as the whole container or probe.

@@ -9,7 +9,9 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
@@ -55,7 +57,11 @@ func Read(owner client.Object, child *marks.Child) (*Note, error) {
 		return nil, nil
 	}
 	var note Note
-	if err := utiljson.Unmarshal([]byte(owner.GetAnnotations()[annotation(child)]), &note); err != nil {
+	err := utiljson.Unmarshal([]byte(owner.GetAnnotations()[annotation(child)]), &note)
+	if slices.ContainsFunc(note.Paths, func(p fieldset.Path) bool { return len(p) == 0 }) {
+		err = errors.New("a path is empty")
+	}
+	if err != nil {
 		return nil, fmt.Errorf("its owner's annotation %s is malformed; remove it: %w", annotation(child), err)
 	}
 	return &note, nil

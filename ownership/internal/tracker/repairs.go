@@ -1,9 +1,9 @@
 package tracker
 
 import (
+	"math/rand/v2"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/cache"
@@ -42,12 +42,12 @@ type Repairs struct {
 	limit int
 	clock clock.Clock
 
-	// lastWritten has to outlast a child's deletion, and cannot know when the owner goes. So it has a fixed size,
-	// and children share its places. Losing a place only delays the count.
-	lastWritten [2048]atomic.Uint64
-
-	mu        sync.Mutex
-	histories *cache.Expiring // Attempt.Child to *history
+	mu sync.Mutex
+	// lastWritten has to outlast a child's deletion, and cannot know when the owner goes. So it is a cache of a fixed
+	// size, with a few places for each hash. Losing a place only delays the count.
+	lastWritten [512][4]Attempt
+	// histories maps an Attempt to its *history, so a changed desired child starts afresh.
+	histories *cache.Expiring
 }
 
 type history struct {
@@ -55,7 +55,6 @@ type history struct {
 	edit    Edit        // the last
 
 	// The rest is zero until the child is contested.
-	desired    uint64
 	delay      time.Duration
 	nextRepair time.Time
 	endsAt     time.Time
@@ -67,24 +66,40 @@ func NewRepairs(limit int, c clock.Clock) *Repairs {
 	return &Repairs{limit: limit, clock: c, histories: cache.NewExpiringWithClock(c)}
 }
 
-func (r *Repairs) place(child uint64) *atomic.Uint64 {
-	return &r.lastWritten[child%uint64(len(r.lastWritten))]
+// Wrote notes that the child is now as a desires.
+func (r *Repairs) Wrote(a Attempt) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	places := r.places(a.Child)
+	i := slices.IndexFunc(places, func(held Attempt) bool { return held.Child == a.Child })
+	if i < 0 {
+		i = slices.Index(places, Attempt{})
+	}
+	if i < 0 { // By any fixed rule, children that take turns would evict each other for ever.
+		i = rand.IntN(len(places))
+	}
+	places[i] = a
 }
 
-// Wrote notes a write of any kind.
-func (r *Repairs) Wrote(a Attempt) { r.place(a.Child).Store(a.Child ^ a.Desired) }
-
 // Deleted notes that we deleted a child, so that making it again is no repair.
-func (r *Repairs) Deleted(child uint64) { r.place(child).Store(0) }
+func (r *Repairs) Deleted(child uint64) { r.Wrote(Attempt{Child: child}) }
 
 // Repeats reports whether our last write to the child was of this same desired form.
-func (r *Repairs) Repeats(a Attempt) bool { return r.place(a.Child).Load() == a.Child^a.Desired }
+func (r *Repairs) Repeats(a Attempt) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.Contains(r.places(a.Child), a)
+}
+
+func (r *Repairs) places(child uint64) []Attempt {
+	return r.lastWritten[child%uint64(len(r.lastWritten))][:]
+}
 
 // Allow reports whether a repair may be sent now.
 func (r *Repairs) Allow(a Attempt) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	h, now := r.history(a.Child), r.clock.Now()
+	h, now := r.history(a), r.clock.Now()
 	if h.delay == 0 {
 		h.repairs = slices.DeleteFunc(h.repairs, func(at time.Time) bool { return now.Sub(at) >= repairWindow })
 		if r.limit < 0 || len(h.repairs) < r.limit {
@@ -92,9 +107,9 @@ func (r *Repairs) Allow(a Attempt) bool {
 		}
 		h.delay, h.nextRepair = firstDelay, now.Add(firstDelay)
 	}
-	if h.desired = a.Desired; !h.needsOne {
+	if !h.needsOne {
 		h.needsOne, h.endsAt = true, now.Add(quietPeriod)
-		r.histories.Set(a.Child, h, quietPeriod)
+		r.histories.Set(a, h, quietPeriod)
 	}
 	return !now.Before(h.nextRepair)
 }
@@ -106,10 +121,10 @@ func (r *Repairs) Repaired(a Attempt, edit Edit) {
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	h, now := r.history(a.Child), r.clock.Now()
+	h, now := r.history(a), r.clock.Now()
 	if h.edit = edit; h.delay == 0 {
 		h.repairs = append(h.repairs, now)
-		r.histories.Set(a.Child, h, repairWindow)
+		r.histories.Set(a, h, repairWindow)
 		return
 	}
 	h.delay = min(2*h.delay, maxDelay)
@@ -124,8 +139,8 @@ func (r *Repairs) Any() bool { return r.histories.Len() > 0 }
 func (r *Repairs) Contested(a Attempt, settled bool) (Contest, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	h := r.history(a.Child)
-	if h.delay == 0 || h.desired != a.Desired {
+	h := r.history(a)
+	if h.delay == 0 {
 		return Contest{}, false
 	}
 	next := h.nextRepair
@@ -135,8 +150,8 @@ func (r *Repairs) Contested(a Attempt, settled bool) (Contest, bool) {
 	return Contest{Edit: h.edit, Wait: max(next.Sub(r.clock.Now()), time.Millisecond)}, true
 }
 
-func (r *Repairs) history(child uint64) *history {
-	if h, ok := r.histories.Get(child); ok {
+func (r *Repairs) history(a Attempt) *history {
+	if h, ok := r.histories.Get(a); ok {
 		return h.(*history)
 	}
 	return &history{}
