@@ -1,4 +1,5 @@
-# Prometheus alert rules for an operator built with reconcilekit. operating.md explains the metrics.
+# Prometheus alert rules for an operator built with reconcilekit. operating.md explains the metrics, and
+# troubleshooting.md what to do about each alert.
 #
 # The rules on reconcile_condition need conditions.NewCollector, and honor_labels on the scrape job: without it
 # "namespace" is the operator's own. "max by" merges the replicas, and keeps a changing reason from restarting "for".
@@ -7,13 +8,33 @@ groups:
     rules:
       - alert: ObjectStalled
         expr: |
-          max by (group, kind, namespace, name) (reconcile_condition{type="Stalled", status="True"})
+          max by (group, kind, namespace, name) (reconcile_condition{type="Stalled", status="True", reason!="Contested"})
           unless on (group, kind, namespace, name) reconcile_condition{type="Paused", status="True"}
         for: 5m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }} needs a person: read its Stalled condition."
+
+      # A contest ends 90 seconds after the last edit, so a burst of edits does not fire.
+      - alert: ChildContested
+        expr: |
+          max by (group, kind, namespace, name) (reconcile_condition{type="Stalled", status="True", reason="Contested"})
+          unless on (group, kind, namespace, name) reconcile_condition{type="Paused", status="True"}
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Someone keeps changing a child of {{ $labels.kind }} {{ $labels.namespace }}/{{ $labels.name }}: its Stalled condition says who."
+
+      # A fight that is too slow to count as contested, such as one with a GitOps tool that syncs every ten minutes.
+      - alert: ChildrenKeepBeingRepaired
+        expr: sum by (job, manager, kind) (increase(reconcile_child_writes_total{action="repair"}[15m])) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.manager }} has kept repairing {{ $labels.kind }} children for an hour: its log says who changes them."
 
       - alert: ObjectNotReady
         expr: |

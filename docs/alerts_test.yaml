@@ -26,7 +26,49 @@ tests:
             exp_annotations: {summary: "App shop/web needs a person: read its Stalled condition."}
       - {alertname: ObjectStalled, eval_time: 35m, exp_alerts: *stalled}
       - {alertname: ObjectNotReady, eval_time: 35m}
+      - {alertname: ChildContested, eval_time: 35m}
       - {alertname: ObjectStalled, eval_time: 42m}
+
+  - name: a lasting contest fires one alert across replicas, and a burst of edits or a paused owner fires none
+    interval: 1m
+    input_series:
+      - series: reconcile_condition{pod="a", group="g", kind="App", namespace="shop", name="web", type="Stalled", status="True", reason="Contested"}
+        values: 1+0x10 stale
+      - series: reconcile_condition{pod="b", group="g", kind="App", namespace="shop", name="web", type="Stalled", status="True", reason="Contested"}
+        values: 1+0x10 stale
+      - series: reconcile_condition{pod="a", group="g", kind="App", namespace="shop", name="burst", type="Stalled", status="True", reason="Contested"}
+        values: 1+0x2 stale
+      - series: reconcile_condition{pod="a", group="g", kind="App", namespace="shop", name="old", type="Stalled", status="True", reason="Contested"}
+        values: 1+0x15
+      - series: reconcile_condition{pod="a", group="g", kind="App", namespace="shop", name="old", type="Paused", status="True", reason="Paused"}
+        values: 1+0x15
+    alert_rule_test:
+      - {alertname: ChildContested, eval_time: 4m}
+      - alertname: ChildContested
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: {severity: warning, group: g, kind: App, namespace: shop, name: web}
+            exp_annotations: {summary: "Someone keeps changing a child of App shop/web: its Stalled condition says who."}
+      - {alertname: ObjectStalled, eval_time: 5m}
+      - {alertname: ChildContested, eval_time: 12m}
+
+  - name: one repair every ten minutes fires, and half an hour of edits or steady updates do not
+    interval: 1m
+    input_series:
+      - series: reconcile_child_writes_total{job="op", manager="app.example.com", kind="Deployment", action="repair"}
+        values: 1 2+0x9 3+0x9 4+0x9 5+0x9 6+0x9 7+0x9 8+0x29
+      - series: reconcile_child_writes_total{job="op", manager="app.example.com", kind="ConfigMap", action="repair"}
+        values: 1+3x30 91+0x59
+      - series: reconcile_child_writes_total{job="op", manager="app.example.com", kind="Service", action="update"}
+        values: 1+5x90
+    alert_rule_test:
+      - {alertname: ChildrenKeepBeingRepaired, eval_time: 59m}
+      - alertname: ChildrenKeepBeingRepaired
+        eval_time: 62m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: op, manager: app.example.com, kind: Deployment}
+            exp_annotations: {summary: "app.example.com has kept repairing Deployment children for an hour: its log says who changes them."}
+      - {alertname: ChildrenKeepBeingRepaired, eval_time: 80m}
 
   - name: a rollout that hangs fires, and one that ends or is paused does not
     interval: 1m
