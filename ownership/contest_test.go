@@ -235,6 +235,19 @@ func TestOtherChildrenGoOnInAFight(t *testing.T) {
 	})
 }
 
+func TestTheStagesAfterAContestedChildWait(t *testing.T) {
+	each(t, []mode{withSource}, configMaps, func(e *env) {
+		f := newFight(e, fewRepairs)
+		e.apply(contestedMap())
+		_ = f.untilContested(f.resetKey, func() error { return e.applyErr(contestedMap()) })
+		assert.ErrorIs(e, e.children.SyncStages(e.ctx, e.owner,
+			ownership.Stage{Children: []client.Object{contestedMap(), configMap("beside")}},
+			ownership.Stage{Children: []client.Object{configMap("later")}}), ownership.ErrContested)
+		assert.True(e, e.exists(configMap("beside")))
+		assert.False(e, e.exists(configMap("later")))
+	})
+}
+
 func TestSourceWakesTheOwnerForARepairThatWasHeldBack(t *testing.T) {
 	each(t, []mode{withOwns}, configMaps, func(e *env) {
 		f := newFight(e, fewRepairs)

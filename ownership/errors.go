@@ -26,8 +26,8 @@ var ErrNotOwned = outcome.Blocked(reasonNotOwned, errors.New("not owned"))
 // ErrContested is in the error for a child that someone keeps changing or deleting, once it has been repaired
 // Options.MaxRepairs times in a minute. It classifies as Blocked, with the reason Contested.
 //
-// Repairs then go on, but wait from a second up to a minute. The error stays between them, and ends 90 seconds after
-// the last edit. A changed desired child is applied at once. To end the fight, list the fields in [Policy.Yield].
+// Repairs then go on, but wait from a second up to a minute. The error stays between them, and ends within 90 seconds
+// of the last edit. A changed desired child is applied at once. To end the fight, list the fields in [Policy.Yield].
 var ErrContested = outcome.Blocked(reasonContested, errors.New("contested"))
 
 var (

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log"
 
+	admissionv1 "k8s.io/api/admissionregistration/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -114,4 +115,40 @@ func ExamplePolicy_yield() {
 	// autoscaling is on: 5
 	// the autoscaler has acted: 9
 	// autoscaling is off: 3
+}
+
+func ExamplePolicy_injector() {
+	c := fake.NewClientBuilder().WithScheme(testapi.NewScheme()).WithReturnManagedFields().Build()
+	children, err := ownership.New(c, "app.example.com", ownership.Options{
+		CrossNamespace: true,
+		Policy: func(_, _ client.Object) ownership.Policy {
+			return ownership.Policy{Yield: []string{"webhooks[*].clientConfig.caBundle"}}
+		},
+	})
+	if err != nil {
+		log.Fatal(err)
+	}
+	app := &testapi.App{ObjectMeta: metav1.ObjectMeta{Namespace: "default", Name: "web"}}
+	pass := func() *admissionv1.ValidatingWebhookConfiguration {
+		config := &admissionv1.ValidatingWebhookConfiguration{
+			ObjectMeta: metav1.ObjectMeta{Name: "web"},
+			Webhooks: []admissionv1.ValidatingWebhook{{
+				Name: "check.example.com", ClientConfig: admissionv1.WebhookClientConfig{CABundle: []byte("a placeholder")},
+			}},
+		}
+		changed, err := children.Apply(context.Background(), app, config)
+		fmt.Println(string(config.Webhooks[0].ClientConfig.CABundle), changed, err)
+		return config
+	}
+
+	config := pass()
+	inject := client.StrategicMergeFrom(config.DeepCopy())
+	config.Webhooks[0].ClientConfig.CABundle = []byte("the real CA")
+	if err := c.Patch(context.Background(), config, inject, client.FieldOwner("injector")); err != nil {
+		log.Fatal(err)
+	}
+	pass()
+	// Output:
+	// a placeholder true <nil>
+	// the real CA false <nil>
 }

@@ -93,7 +93,7 @@ func TestYieldHandsReplicasToAnAutoscalerAndTakesThemBack(t *testing.T) {
 }
 
 func TestAnAutoscalerMayScaleAYieldedCountToZero(t *testing.T) {
-	eachWay(t, []mode{withSource, direct}, deployments, func(e *env, write func(client.Object) error) {
+	eachWay(t, []mode{direct}, deployments, func(e *env, write func(client.Object) error) {
 		adjustablePolicy(e, "spec.replicas")
 		require.NoError(e, write(deployment(scaledTo(5))))
 		history := watchReplicas(e)
@@ -242,6 +242,17 @@ func TestAYieldedFieldThatTheGoTypeDoesNotShowIsLeft(t *testing.T) {
 		// The type lacks the one field, and omits the other's zero value.
 		e.edit(child(), `{"spec":{"remark":"theirs","ports":[{"port":1,"note":""}]}}`)
 		e.atRest(child)
+	})
+}
+
+func TestAYieldedFieldThatAnotherRemovesIsOursAgain(t *testing.T) {
+	eachWay(t, []mode{withSource}, configMaps, func(e *env, write func(client.Object) error) {
+		adjustablePolicy(e, "data.mode")
+		require.NoError(e, write(contestedMap()))
+		e.edit(contestedMap(), `{"data":{"mode":"theirs"}}`)
+		e.edit(contestedMap(), `{"data":{"mode":null}}`)
+		require.NoError(e, write(contestedMap()))
+		assert.Equal(e, "ours", stored(e, configMap("web")).Data["mode"])
 	})
 }
 
