@@ -177,7 +177,7 @@ func TestRecreateWaitsForAFinalizer(t *testing.T) {
 			for range 3 {
 				assertClass(e, e.applyErr(job("app:2")), reconcile.ClassWait, "ChildTerminating")
 			}
-		}, "patch 422", "create 409", "delete")
+		}, "patch 422", "patch", "create 409", "delete")
 		e.edit(job(""), `{"metadata":{"finalizers":null}}`)
 		e.sends(func() { e.apply(job("app:2")) }, "patch")
 	})

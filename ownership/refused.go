@@ -1,6 +1,7 @@
 package ownership
 
 import (
+	"cmp"
 	"context"
 	"strings"
 
@@ -17,13 +18,16 @@ import (
 
 // refused handles an update that the API server did not accept.
 func (a *application) refused(ctx context.Context, sent write.Manifest, refusalErr error) (next, error) {
-	r := plan.Refused{Cause: refusal.Of(refusalErr), Builtin: a.ref.Kind.Builtin}
-	if !r.OwnValidation() {
+	// A CRD stores nulls as a custom kind does, but it is the API server's own code that validates it.
+	builtin := a.ref.Kind.Builtin || a.ref.Kind.Is("apiextensions.k8s.io", "CustomResourceDefinition")
+	r := plan.Refused{Cause: refusal.Of(refusalErr), Builtin: builtin}
+	if !r.Cause.IsKindsOwn(builtin) {
 		return done, refusalErr
 	}
 	// Only clearing the way writes others' fields back, so for an immutable field the cached child will do.
 	showsOurFields := kinds.SameForm(a.live.Object, a.desired) && !a.live.LacksManagedFields()
-	if cachedWillDo := r.Builtin && len(r.Cause.Immutable) > 0 && showsOurFields; !cachedWillDo {
+	cachedWillDo := builtin && len(r.Cause.Immutable) > 0 && showsOurFields
+	if !cachedWillDo {
 		if current, err := a.readWhole(ctx); err != nil {
 			return done, err
 		} else if !current {
@@ -78,10 +82,7 @@ func (a *application) describe(r *plan.Refused, sent write.Manifest) (err error)
 	r.Adopting = a.relation == marks.Unowned || !fieldset.Applied(a.live.Object, a.Manager)
 	// After a restore, or under a later owner, the stored hash is still salted with the owner in the label.
 	stored, _, _ := strings.Cut(a.Hash(a.live.Object), ".")
-	salt := a.OwnerID(a.live.Object)
-	if salt == "" {
-		salt = a.Owner.ID
-	}
+	salt := cmp.Or(a.OwnerID(a.live.Object), a.Owner.ID)
 	r.WasLastApplied = func(document map[string]any) bool {
 		obj := a.ref.Kind.Empty(a.desired) // The hash depends on the Go form.
 		return a.ref.Kind.MoveInto(obj, &unstructured.Unstructured{Object: document}) == nil && a.codec().Hash(obj, salt, a.Key) == stored
@@ -94,8 +95,6 @@ func (a *application) clearTheWay(ctx context.Context, diagnosis plan.Diagnosis)
 	then, err := a.updateTo(ctx, diagnosis.Document)
 	if err == nil {
 		a.remedied = true
-	}
-	if err == nil && len(diagnosis.Fields) > 0 {
 		log.FromContext(ctx).Info("Removed fields that were in the way of a child's desired form",
 			"child", a.Key.String(), "fields", bounded(fieldset.Strings(diagnosis.Fields)))
 	}

@@ -6,7 +6,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
 )
@@ -22,7 +21,7 @@ func DropAggregatedRules(role map[string]any) {
 }
 
 // IsHeadless reports whether a Service has "clusterIP: None".
-func IsHeadless(service client.Object) bool {
+func IsHeadless(service runtime.Object) bool {
 	switch s := service.(type) {
 	case *corev1.Service:
 		return s.Spec.ClusterIP == corev1.ClusterIPNone || slices.Contains(s.Spec.ClusterIPs, corev1.ClusterIPNone)
@@ -51,7 +50,9 @@ func WithoutAllocations(service, live map[string]any) map[string]any {
 	held, _ := live["spec"].(map[string]any)
 	isBalancer := spec["type"] == string(corev1.ServiceTypeLoadBalancer)
 	hasAddress := held["clusterIP"] != corev1.ClusterIPNone && spec["type"] != string(corev1.ServiceTypeExternalName)
-	if ips, _ := spec["clusterIPs"].([]any); hasAddress && slices.Contains(append(ips, spec["clusterIP"]), held["clusterIP"]) {
+	ips, _ := spec["clusterIPs"].([]any)
+	keepsAddress := spec["clusterIP"] == held["clusterIP"] || slices.Contains(ips, held["clusterIP"])
+	if hasAddress && keepsAddress {
 		delete(spec, "clusterIP")
 		delete(spec, "clusterIPs")
 	}

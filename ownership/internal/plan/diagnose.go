@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"errors"
+
 	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/refusal"
 )
@@ -58,22 +60,22 @@ type Diagnosis struct {
 
 // Diagnose finds the remedy for a refusal, from managedFields, the stored hash and dry runs. Its error is that of
 // a dry run which reached no verdict.
-func Diagnose(r Refused, server DryRuns) (Diagnosis, error) {
+func Diagnose(r Refused, server DryRuns) (diagnosis Diagnosis, err error) {
 	d := diagnoser{Refused: r, server: server, merged: fieldset.Merge(r.Live, r.Sent)}
-	diagnosis := d.diagnose()
+	if fields := d.immutableFields(r.Cause, d.merged); len(fields) > 0 {
+		diagnosis = d.immutable(fields)
+	} else if r.Cause.Source == refusal.Validation {
+		diagnosis = d.inTheWay()
+	}
 	return diagnosis, d.failure
-}
-
-// OwnValidation reports whether the kind's own rules refused. Those of a custom kind include its webhook's.
-func (r Refused) OwnValidation() bool {
-	customWebhook := r.Cause.Source == refusal.Webhook && !r.Builtin
-	return r.Cause.Source == refusal.Validation || customWebhook
 }
 
 type diagnoser struct {
 	Refused
 	server DryRuns
 	merged *fieldset.Field // what the server validated
+	// defaults take the place of the fields that are in the way. While it is nil, those are removed.
+	defaults *fieldset.Field
 
 	dryRuns int
 	failure error // once it is set, no further dry run is sent
@@ -82,36 +84,44 @@ type diagnoser struct {
 // maxDryRuns bounds the requests for one refusal. A search that needs more finds nothing.
 const maxDryRuns = 24
 
-func (d *diagnoser) diagnose() Diagnosis {
-	saidImmutable := len(d.Cause.Immutable) > 0
+var errNotSent = errors.New("no further dry run is sent")
+
+// immutableFields returns the fields for whose change the kind's own rules refused an update to merged.
+func (d *diagnoser) immutableFields(cause refusal.Cause, merged *fieldset.Field) []fieldset.Path {
 	switch {
-	case !d.OwnValidation():
-		return Diagnosis{}
-	case d.Builtin || d.Cause.Source == refusal.Webhook:
-		if saidImmutable {
-			return d.immutable(d.Cause.Immutable)
-		}
-	case !d.Cause.WrongType && d.passes(d.server.Create, d.merged):
+	case !cause.IsKindsOwn(d.Builtin):
+		return nil
+	case d.Builtin || cause.Source == refusal.Webhook:
+		return cause.Immutable
+	case !cause.WrongType && d.try(d.server.Create, merged) == nil:
 		// A CRD's rule may say anything. What is valid as a new object was refused by a transition rule.
-		return d.immutable(d.Cause.Fields)
+		return cause.Fields
 	}
-	if d.Cause.Source != refusal.Validation {
-		return Diagnosis{}
-	}
-	return d.inTheWay()
+	return nil
 }
 
-// passes reports whether a dry run accepts document.
-func (d *diagnoser) passes(dryRun func(map[string]any) error, document *fieldset.Field) bool {
-	if d.dryRuns++; d.failure != nil || d.dryRuns > maxDryRuns {
-		return false
+// try returns a dry run's answer to document.
+func (d *diagnoser) try(dryRun func(map[string]any) error, document *fieldset.Field) error {
+	d.dryRuns++
+	if d.failure != nil || d.dryRuns > maxDryRuns {
+		return errNotSent
 	}
-	return d.accepted(dryRun(document.Document()))
-}
-
-func (d *diagnoser) accepted(err error) bool {
+	err := dryRun(document.Document())
 	if err != nil && !refusal.OfContent(err) {
 		d.failure = err
 	}
-	return err == nil
+	return err
+}
+
+// admitted returns the child as it would be stored if it were created now, or nil if it would not be.
+func (d *diagnoser) admitted() *fieldset.Field {
+	var admitted map[string]any
+	admit := func(document map[string]any) (err error) {
+		admitted, err = d.server.Admit(document)
+		return err
+	}
+	if d.try(admit, d.Sent) != nil {
+		return nil
+	}
+	return d.Live.Like(admitted)
 }

@@ -12,11 +12,9 @@ import (
 // changed the desired child, admission rewrote a value when the child was created, or someone has edited it.
 // Only the first is a reason to replace the child.
 func (d *diagnoser) immutable(refused []fieldset.Path) Diagnosis {
-	differences, named := d.differencesIn(refused)
-	result := Diagnosis{Remedy: Replacement, Fields: differences}
+	differences := d.differencesIn(refused)
 	if len(differences) == 0 {
-		result.Doubt = "only labels or annotations differ"
-		return result
+		return replacement(nil, "only labels or annotations differ")
 	}
 	changed, proven := d.changedSinceLastApply()
 	var ours, rewritten, edited []fieldset.Path
@@ -30,7 +28,7 @@ func (d *diagnoser) immutable(refused []fieldset.Path) Diagnosis {
 		switch {
 		case d.takenBy(path) != "":
 			edited = append(edited, path)
-		case proven && path.Overlaps(changed), !proven && !admittedAsStored:
+		case path.Overlaps(changed), !proven && !admittedAsStored:
 			ours = append(ours, path)
 		case stillOurs || admittedAsStored:
 			rewritten = append(rewritten, path)
@@ -39,37 +37,47 @@ func (d *diagnoser) immutable(refused []fieldset.Path) Diagnosis {
 		}
 	}
 
-	// If the apply passes once the rest is left as it is stored, then our change is not what was refused.
-	rest := slices.Concat(rewritten, edited)
-	onlyOurs := d.Sent.WithAll(rest, d.Live)
-	oursPasses := len(rest) > 0 && d.passes(d.server.Apply, onlyOurs)
-	switch {
-	case oursPasses && len(edited) == 0:
-		return Diagnosis{Remedy: KeepAdmitted, Document: onlyOurs.Document()}
-	case oursPasses, len(ours) == 0 && len(edited) > 0:
-		result.Fields, result.Doubt = edited, d.describeEdit(edited[0])
-	case len(ours) == 0:
-		result.Doubt = "we have not changed it"
-	case !d.Replaceable:
-		result.Fields = ours
-	default:
-		result.Fields, result.Doubt = ours, d.doubt(refused, named, proven, admitted)
+	// With the rest left as it is stored, the server's answer is about our change alone.
+	if rest := slices.Concat(rewritten, edited); len(rest) > 0 {
+		onlyOurs := d.Sent.WithAll(rest, d.Live)
+		err := d.try(d.server.Apply, onlyOurs)
+		oursIsInnocent := err == nil || len(ours) == 0
+		switch {
+		case oursIsInnocent && len(edited) > 0:
+			return replacement(edited, d.describeEdit(edited[0]))
+		case err == nil:
+			return Diagnosis{Remedy: KeepAdmitted, Document: onlyOurs.Document()}
+		case len(d.immutableFields(refusal.Of(err), fieldset.Merge(d.Live, onlyOurs))) == 0:
+			return replacement(rest, fmt.Sprintf("our own change is refused for another reason (%v)", err))
+		case len(ours) == 0:
+			return replacement(rest, "we have not changed it")
+		}
 	}
-	return result
+	if !d.Replaceable {
+		return replacement(ours, "")
+	}
+	return replacement(ours, d.doubt(refused, proven, admitted))
+}
+
+func replacement(immutable []fieldset.Path, doubt string) Diagnosis {
+	return Diagnosis{Remedy: Replacement, Fields: immutable, Doubt: doubt}
 }
 
 // differencesIn returns where an apply would change the content within the refused fields. Some of Kubernetes'
-// paths do not exist in the object. Then it looks in ever larger parts, and named is false.
-func (d *diagnoser) differencesIn(refused []fieldset.Path) (differences []fieldset.Path, named bool) {
-	refused = slices.DeleteFunc(slices.Clone(refused), fieldset.Path.InMetadata)
-	all := slices.DeleteFunc(fieldset.Diff(d.Live, d.merged), fieldset.Path.InMetadata)
-	for named = true; len(refused) > 0; refused, named = parents(refused), false {
-		differences = slices.DeleteFunc(slices.Clone(all), func(p fieldset.Path) bool { return !p.Overlaps(refused) })
-		if wholeObject := slices.ContainsFunc(refused, isRoot); wholeObject || len(differences) > 0 {
-			return differences, named && !wholeObject
+// paths do not exist in the object, so it looks in ever larger parts.
+func (d *diagnoser) differencesIn(refused []fieldset.Path) []fieldset.Path {
+	all := content(fieldset.Diff(d.Live, d.merged))
+	for parts := content(refused); len(parts) > 0; parts = parents(parts) {
+		differences := slices.DeleteFunc(slices.Clone(all), func(p fieldset.Path) bool { return !p.Overlaps(parts) })
+		if len(differences) > 0 || slices.ContainsFunc(parts, isRoot) {
+			return differences
 		}
 	}
-	return nil, false
+	return nil
+}
+
+func content(paths []fieldset.Path) []fieldset.Path {
+	return slices.DeleteFunc(slices.Clone(paths), fieldset.Path.InMetadata)
 }
 
 // maxSuspects bounds changedSinceLastApply to 256 hashes.
@@ -100,15 +108,6 @@ func (d *diagnoser) changedSinceLastApply() (changed []fieldset.Path, proven boo
 	return nil, false
 }
 
-// admitted returns the child as it would be stored if it were created now, or nil if it would not be.
-func (d *diagnoser) admitted() *fieldset.Field {
-	document, err := d.server.Admit(d.Sent.Document())
-	if !d.accepted(err) {
-		return nil
-	}
-	return d.Live.Like(document)
-}
-
 // takenBy returns the manager that has a field in our place. In a child that we take over, none counts.
 func (d *diagnoser) takenBy(path fieldset.Path) string {
 	if field := d.Live.At(path); !d.Adopting && !field.Ours() {
@@ -125,13 +124,13 @@ func (d *diagnoser) describeEdit(path fieldset.Path) string {
 }
 
 // doubt is for a refusal of fields that we seem to have changed. It returns what else could explain it, or "".
-func (d *diagnoser) doubt(refused []fieldset.Path, named, proven bool, admitted *fieldset.Field) string {
+func (d *diagnoser) doubt(refused []fieldset.Path, proven bool, admitted *fieldset.Field) string {
 	if lock := d.lock(refused); lock != nil {
 		return d.describeEdit(lock)
 	}
 	differences := fieldset.Diff(d.Live, d.merged)
 	if !proven {
-		if admitted == nil && d.passes(d.server.Create, d.Sent) {
+		if admitted == nil && d.try(d.server.Create, d.Sent) == nil {
 			return "a dry run cannot show what admission makes of it"
 		}
 		// An edit hides what we last sent in that field, and so whether it is the only one that we changed.
@@ -139,9 +138,8 @@ func (d *diagnoser) doubt(refused []fieldset.Path, named, proven bool, admitted 
 			return d.describeEdit(differences[i]) + ", which hides what we have changed"
 		}
 	}
-	pinpointed := named && proven && d.Cause.Source == refusal.Validation
-	content := slices.DeleteFunc(differences, fieldset.Path.InMetadata)
-	if !pinpointed && !d.passes(d.server.Apply, d.Sent.WithAll(content, d.Live)) {
+	// Admission may rewrite or refuse every update, and validation may blame a whole spec for one field in it.
+	if d.try(d.server.Apply, d.Sent.WithAll(content(differences), d.Live)) != nil {
 		return "an update that changes none of its content is refused too"
 	}
 	return ""

@@ -10,32 +10,41 @@ import (
 // inTheWay handles a child that is valid alone, but not once it is merged with the stored one. The fault then lies
 // in a field that we do not set, and that an apply therefore cannot remove: a default that our change forbids, or
 // what someone has put beside or in the place of ours.
-//
-// It takes such fields out of the refused part, and then out of ever larger parts, until a dry run passes. Then it
-// puts back all that it can.
 func (d *diagnoser) inTheWay() Diagnosis {
 	if !d.validAlone() {
 		return Diagnosis{}
 	}
-	var tried []fieldset.Path
-	for parts := d.Cause.Fields; ; parts = parents(parts) {
-		extras := fieldset.Extras(d.merged, d.Sent, parts)
-		if !slices.EqualFunc(extras, tried, slices.Equal) && d.passesWithout(extras) {
-			return d.without(d.smallest(extras))
-		}
-		if tried = extras; slices.ContainsFunc(parts, isRoot) {
-			return Diagnosis{}
-		}
+	removed := d.obstacles()
+	if removed == nil {
+		// Where an update leaves a field out, the server may keep the old value, as it does for a Service's IP families.
+		d.defaults = d.admitted()
+		removed = d.obstacles()
 	}
+	if cutShort := d.dryRuns > maxDryRuns; cutShort || removed == nil { // Then some of removed may be innocent.
+		return Diagnosis{}
+	}
+	return Diagnosis{Remedy: ClearTheWay, Document: d.merged.WithAll(removed, d.defaults).Document(), Fields: removed}
 }
 
 // validAlone takes only the kind's own validation for a no, since a quota may refuse the create and not the update.
 func (d *diagnoser) validAlone() bool {
-	if d.WasLastApplied(d.Desired.Document()) {
-		return true
+	return d.WasLastApplied(d.Desired.Document()) || refusal.Of(d.try(d.server.Create, d.Sent)).Source != refusal.Validation
+}
+
+// obstacles takes the fields that we do not set out of the refused part, and then out of ever larger parts, until a
+// dry run passes. Then it puts back all that it can.
+func (d *diagnoser) obstacles() []fieldset.Path {
+	var tried []fieldset.Path
+	for parts := d.Cause.Fields; ; parts = parents(parts) {
+		extras := fieldset.Extras(d.merged, d.Sent, parts)
+		if !slices.EqualFunc(extras, tried, slices.Equal) && d.passesWithout(extras) {
+			return d.smallest(extras)
+		}
+		if slices.ContainsFunc(parts, isRoot) {
+			return nil
+		}
+		tried = extras
 	}
-	err := d.server.Create(d.Sent.Document())
-	return d.accepted(err) || refusal.Of(err).Source != refusal.Validation
 }
 
 // smallest returns as little of removed as has to go.
@@ -69,14 +78,7 @@ func (d *diagnoser) putBack(removed, candidates []fieldset.Path) []fieldset.Path
 }
 
 func (d *diagnoser) passesWithout(removed []fieldset.Path) bool {
-	return d.passes(d.server.Update, d.merged.WithAll(removed, nil))
-}
-
-func (d *diagnoser) without(removed []fieldset.Path) Diagnosis {
-	if d.dryRuns > maxDryRuns { // Some of removed may be innocent.
-		return Diagnosis{}
-	}
-	return Diagnosis{Remedy: ClearTheWay, Document: d.merged.WithAll(removed, nil).Document(), Fields: removed}
+	return d.try(d.server.Update, d.merged.WithAll(removed, d.defaults)) == nil
 }
 
 func except(paths, unwanted []fieldset.Path) []fieldset.Path {

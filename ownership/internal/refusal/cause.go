@@ -41,9 +41,16 @@ type Cause struct {
 	WrongType bool
 }
 
+// IsKindsOwn reports whether the kind's own rules refused. Those of a custom kind include its webhook's.
+func (c Cause) IsKindsOwn(builtin bool) bool {
+	customWebhook := c.Source == Webhook && !builtin
+	return c.Source == Validation || customWebhook
+}
+
 // Of returns the Cause of a write's error.
 func Of(err error) Cause {
-	if known := (*explained)(nil); errors.As(err, &known) {
+	var known *explained
+	if errors.As(err, &known) {
 		return known.cause
 	}
 	status := statusOf(err)
@@ -55,7 +62,7 @@ func Of(err error) Cause {
 		return cause
 	}
 	if len(causes) == 0 {
-		causes = []metav1.StatusCause{{Type: metav1.CauseTypeForbidden, Message: status.Message[len(denialIn(status.Message)):]}}
+		causes = []metav1.StatusCause{{Type: metav1.CauseTypeForbidden, Message: denial.ReplaceAllString(status.Message, "")}}
 	}
 	for _, c := range causes {
 		path := pathOf(c)
@@ -115,10 +122,8 @@ var immutablePhrases = []string{
 	"must not update", "only deletion", "additions", "in tandem", "item may not be", "AppArmor annotations",
 }
 
-// webhookPhrases are how a webhook calls a field immutable.
-var webhookPhrases = []string{
-	"immutable", "may not change", "cannot change", "be changed", "be updated", "be modified",
-}
+// webhookPhrases are how a webhook calls a field immutable. If it names none, they could as well announce a freeze.
+var webhookPhrases = []string{"immutable", "may not change", "cannot change", "be changed", "be updated", "be modified"}
 
 func saysImmutable(c metav1.StatusCause, source Source) bool {
 	if c.Type != metav1.CauseTypeFieldValueInvalid && c.Type != metav1.CauseTypeForbidden {
@@ -126,17 +131,20 @@ func saysImmutable(c metav1.StatusCause, source Source) bool {
 	}
 	// Quoted values, and the diff that may follow the first line, can hold any word.
 	text, phrases := quoted.ReplaceAllString(c.Message, ""), immutablePhrases
-	if source == Webhook {
-		text, phrases = strings.ToLower(text), webhookPhrases
-	} else {
+	switch {
+	case source != Webhook:
 		text, _, _ = strings.Cut(text, "\n")
+	case c.Field == "":
+		text, phrases = strings.ToLower(text), []string{"immutable"}
+	default:
+		text, phrases = strings.ToLower(text), webhookPhrases
 	}
 	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(text, phrase) })
 }
 
 func statusOf(err error) *metav1.Status {
 	var carrier apierrors.APIStatus
-	if err == nil || !errors.As(err, &carrier) {
+	if !errors.As(err, &carrier) {
 		return nil
 	}
 	status := carrier.Status()

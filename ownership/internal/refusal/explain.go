@@ -53,16 +53,12 @@ func (w Write) reword(err error) error {
 	case strings.Contains(message, "failed to create typed patch object"):
 		// An unknown field or a repeated list key comes back as a 500, but no retry will mend it.
 		return outcome.Blocked(ReasonInvalidChild, err)
-	case tooLargeForEtcd(message):
+	case strings.Contains(message, "etcdserver: request is too large"), strings.Contains(message, "message larger than max"):
+		// These are etcd's own limit, and that of the API server's connection to it. Both come back as a 500.
 		return outcome.Blocked(ReasonInvalidChild, fmt.Errorf("%w: the object is too large to store; "+
 			"its managedFields name every key and count toward the limit, so split it or use fewer keys", err))
 	}
 	return err
-}
-
-// tooLargeForEtcd knows etcd's own limit, and that of the API server's connection to it. Both come back as a 500.
-func tooLargeForEtcd(message string) bool {
-	return strings.Contains(message, "etcdserver: request is too large") || strings.Contains(message, "message larger than max")
 }
 
 // shortenValues cuts the middle out of long causes. The server echoes a whole pod template to say that
@@ -74,8 +70,8 @@ func shortenValues(err error) error {
 	for _, cause := range causesOf(err) {
 		if text := cause.Message; len(text) > 2*(head+tail) && strings.HasPrefix(text, "Invalid value: ") {
 			verdict := text[len(text)-tail:]
-			if _, after, ok := strings.Cut(verdict[max(strings.LastIndex(verdict, "}: "), 0):], "}: "); ok {
-				verdict = ": " + after
+			if endOfValue := strings.LastIndex(verdict, "}: "); endOfValue >= 0 {
+				verdict = verdict[endOfValue+1:]
 			}
 			shortened = strings.Replace(shortened, text, strings.ToValidUTF8(text[:head]+"..."+verdict, ""), 1)
 		}

@@ -56,7 +56,7 @@ func KindAbsent(err error) bool {
 // Aggregated API servers each have their own code and words for that.
 func MayBeOfResourceVersion(err error) bool {
 	status := statusOf(err)
-	if status == nil || denialIn(status.Message) != "" || ServerUnavailable(err) {
+	if status == nil || denial.MatchString(status.Message) || ServerUnavailable(err) {
 		return false
 	}
 	switch status.Code {

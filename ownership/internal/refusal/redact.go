@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -41,7 +42,7 @@ func redact(err error, values []string) error {
 			causes = append(causes, cause.Field+": "+cause.Message)
 			continue
 		}
-		if !strings.HasPrefix(cause.Field, "metadata.") {
+		if !byValidation || !strings.HasPrefix(cause.Field, "metadata.") {
 			cause.Field = scrub.Replace(cause.Field)
 		}
 		if !byValidation || !quotesNoContent(*cause) {
@@ -50,9 +51,9 @@ func redact(err error, values []string) error {
 		cause.Message = scrub.Replace(cause.Message)
 		causes = append(causes, cause.Field+": "+cause.Message)
 	}
-	switch denial := denialIn(status.Message); {
-	case denial != "":
-		status.Message = denial + " " + withheld
+	switch {
+	case denial.MatchString(status.Message):
+		status.Message = denial.FindString(status.Message) + " " + withheld
 	case status.Code == http.StatusUnprocessableEntity && len(causes) > 0:
 		status.Message = "the Secret is invalid: " + strings.Join(causes, "; ")
 	case slices.Contains([]int32{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError}, status.Code):
@@ -72,15 +73,9 @@ func quotesNoContent(cause metav1.StatusCause) bool {
 	return cause.Field == "type" || strings.HasPrefix(cause.Field, "metadata.")
 }
 
-// denialIn returns the part of a message that names the admission webhook or policy, if one refused.
-func denialIn(message string) string {
-	for _, phrase := range [...]string{"denied the request", "denied request"} {
-		if before, _, ok := strings.Cut(message, phrase); ok {
-			return before + phrase
-		}
-	}
-	return ""
-}
+// denial matches the part of a message that names the admission webhook or policy that refused. What follows is
+// free text, which may repeat the same words.
+var denial = regexp.MustCompile(`^(\S+ "[^"]*" is forbidden: )?(admission webhook|ValidatingAdmissionPolicy|policy) .*?denied (the )?request`)
 
 // scrubber replaces a Secret's values, plain, quoted or in base64. Those of under four bytes would
 // match by chance, and show by where they do.
