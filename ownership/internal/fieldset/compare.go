@@ -120,22 +120,23 @@ func Merge(live, want *Field) *Field {
 }
 
 // released returns what is left of a live field once we no longer set it.
+// An item that only we added goes with all that others have put into it.
 func (f *Field) released() *Field {
+	addedByAnother := func(m owner) bool { return m.itself && !m.ours }
 	switch {
 	case !f.Ours():
 		return f
-	case f.OtherManager() == "":
+	case f.OtherManager() == "", f.isItem && !slices.ContainsFunc(f.owners, addedByAnother):
 		return nil
 	case f.isLeaf():
 		return f
 	}
 	left := f.emptied()
 	for _, step := range f.order {
-		member := f.members[step]
-		if !member.isKey {
-			member = member.released()
-		}
-		left.add(step, member)
+		left.add(step, f.members[step].released())
+	}
+	if len(left.order) == 0 {
+		return nil
 	}
 	return left
 }
@@ -145,7 +146,8 @@ func (f *Field) released() *Field {
 func Empties(live, want *Field, withLists bool) (empties bool) {
 	want.walk(nil, func(path Path, f *Field) bool {
 		empty, counts := !f.isLeaf() && len(f.order) == 0, withLists || !f.isList
-		if empty && counts && !path.InMetadata() && live.At(path).Ours() && len(live.At(path).Held().order) > 0 {
+		weHoldSome := empty && live.At(path).Ours() && len(live.At(path).Held().order) > 0
+		if weHoldSome && counts && !path.InMetadata() {
 			empties = true
 		}
 		return !empties

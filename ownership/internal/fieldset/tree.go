@@ -19,6 +19,7 @@ type Field struct {
 	members map[Step]*Field // nil for a leaf
 	order   []Step
 	isList  bool
+	isItem  bool
 	isKey   bool // it is part of its item's key
 	owners  owners
 }
@@ -29,6 +30,7 @@ type owners []owner
 type owner struct {
 	name   string
 	ours   bool
+	itself bool           // it manages the field itself, as whoever added a list item does
 	inside *fieldpath.Set // nil if it manages only the field itself
 }
 
@@ -37,8 +39,9 @@ func (o owners) at(element fieldpath.PathElement) (inner owners) {
 		if m.inside == nil {
 			continue
 		}
-		if below, ok := m.inside.Children.Get(element); ok || m.inside.Members.Has(element) {
-			inner = append(inner, owner{m.name, m.ours, below})
+		below, _ := m.inside.Children.Get(element)
+		if itself := m.inside.Members.Has(element); itself || below != nil {
+			inner = append(inner, owner{m.name, m.ours, itself, below})
 		}
 	}
 	return inner
@@ -101,6 +104,7 @@ func (f *Field) addItem(v any, keys *listKeys, live *Field, isLive bool) {
 		step.Name += " "
 	}
 	item := build(v, f.owners.at(element), live.member(step), isLive)
+	item.isItem = true
 	for _, name := range keys.names {
 		if key := item.member(Step{Name: name}); key != nil {
 			key.isKey = true
