@@ -71,7 +71,8 @@ func (d dryRuns) create(document map[string]any, generateName bool) (*unstructur
 	if err != nil {
 		return nil, err
 	}
-	if name := obj.GetName(); generateName {
+	if generateName {
+		name := obj.GetName()
 		obj.SetName("")
 		obj.SetGenerateName(strings.TrimRight(name[:min(len(name), maxNamePrefix)], ".-") + "-")
 	}

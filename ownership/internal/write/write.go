@@ -101,12 +101,12 @@ func (w Writer) Delete(ctx context.Context, base childcache.View, dependents met
 	w.Cache.Tracker.Writing(w.Ref.Key, w.Cache.Writer(w.Child.Owner), func() tracker.Result {
 		err = w.Client.Delete(ctx, obj, preconditions, client.PropagationPolicy(dependents), w.Cache.Consistency(w.Ref, base, obj))
 		d = Deletion{Deleted: err == nil, Gone: err != nil || !lingers}
-		if err = client.IgnoreNotFound(err); err != nil {
+		if client.IgnoreNotFound(err) != nil {
 			return tracker.Result{}
 		}
 		return tracker.Result{Before: base.Object, Gone: d.Gone}
 	})
-	return d, w.explain(err)
+	return d, w.explain(client.IgnoreNotFound(err))
 }
 
 // track runs send, which leaves its reply in obj. differs is for a write that does not hold base's
@@ -123,9 +123,9 @@ func (w Writer) track(base childcache.View, obj client.Object, differs func(befo
 		result := tracker.Result{After: obj, Watched: w.Ref.Watched() && childcache.HasVersions(obj)}
 		if base.Exists() {
 			result.Before, reply.Changed = base.Object, base.GetResourceVersion() != obj.GetResourceVersion()
-		}
-		if base.Exists() && reply.Changed && differs != nil {
-			reply.Changed = differs(base.Object, reply.Object)
+			if reply.Changed && differs != nil {
+				reply.Changed = differs(base.Object, reply.Object)
+			}
 		}
 		result.Changed = reply.Changed
 		return result
@@ -161,13 +161,11 @@ func (w Writer) differs(before, after client.Object) bool {
 // restamped returns after's generation if the write that raised it left the spec as it was, and else 0.
 // A Deployment's generation rises with its annotations too, and so with our hash.
 func (w Writer) restamped(before, after client.Object) int64 {
-	if before == nil || !w.Ref.Kind.Is("apps", "Deployment") {
-		return 0
+	raisedByUs := before != nil && after.GetGeneration() == before.GetGeneration()+1
+	if raisedByUs && w.Ref.Kind.Is("apps", "Deployment") && canonical.SameContent(before, after) {
+		return after.GetGeneration()
 	}
-	if after.GetGeneration() != before.GetGeneration()+1 || !canonical.SameContent(before, after) {
-		return 0
-	}
-	return after.GetGeneration()
+	return 0
 }
 
 func (w Writer) explain(err error) error {
