@@ -54,7 +54,7 @@ func (ch *child) needsManagedFieldsToClaim(live childcache.View) bool {
 func (ch *child) relationTo(ctx context.Context, live childcache.View) (marks.Relation, error) {
 	relation, why := ch.Whose(live.Object)
 	switch adopt := ch.c.opts.Adopt; {
-	case relation == marks.Foreign:
+	case relation == marks.Foreign: // Adopt is not asked.
 	case relation != marks.Unowned:
 		return relation, nil
 	case adopt == nil && ch.OwnerID(live.Object) != "":

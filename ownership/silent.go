@@ -59,7 +59,8 @@ func (a *application) headlessRefusal() error {
 		return nil
 	}
 	document, err := a.document()
-	if live := a.fieldsOf(a.live.Object); err != nil || !plan.DropsHeadless(live, live.Like(document)) {
+	live := a.fieldsOf(a.live.Object)
+	if err != nil || !plan.DropsHeadless(live, live.Like(document)) {
 		return nil
 	}
 	return apierrors.NewInvalid(*a.Key.Kind, a.Key.Name, field.ErrorList{

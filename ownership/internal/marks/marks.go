@@ -92,6 +92,8 @@ type Child struct {
 // RefersToOwner reports whether ref points to the child's owner.
 func (c *Child) RefersToOwner(ref *metav1.OwnerReference) bool { return c.Owner.Is(ref) }
 
+func (c *Child) isOwner(ref metav1.OwnerReference) bool { return c.Owner.Is(&ref) }
+
 // OutsideOwnersNamespace is true where an owner reference would be illegal.
 func (c *Child) OutsideOwnersNamespace() bool {
 	namespace := c.Owner.GetNamespace()
@@ -126,21 +128,16 @@ func (c *Child) Mark(obj client.Object, hash string) {
 	obj.SetOwnerReferences(c.references(obj.GetOwnerReferences()))
 }
 
-func (c *Child) references(refs []metav1.OwnerReference) []metav1.OwnerReference {
-	refs = slices.Clone(refs)
-	i := slices.IndexFunc(refs, func(ref metav1.OwnerReference) bool { return c.Owner.Is(&ref) })
-	switch {
-	case c.ByLabel() && i >= 0 && len(refs) == 1:
-		return nil
-	case c.ByLabel() && i >= 0:
-		return slices.Delete(refs, i, i+1)
-	case c.ByLabel():
-		return refs
-	case i >= 0:
-		refs[i] = c.Owner.Reference()
-		return refs
+// references returns a copy of refs in which ours keeps its place. None is nil, or unstructured content gets an empty list.
+func (c *Child) references(refs []metav1.OwnerReference) (marked []metav1.OwnerReference) {
+	marked = append(marked, slices.DeleteFunc(slices.Clone(refs), c.isOwner)...)
+	if c.ByLabel() {
+		return marked
 	}
-	return append(refs, c.Owner.Reference())
+	if i := slices.IndexFunc(refs, c.isOwner); i >= 0 {
+		return slices.Insert(marked, i, c.Owner.Reference())
+	}
+	return append(marked, c.Owner.Reference())
 }
 
 // Made reports whether live is provably a child that this Children made for this owner.
@@ -171,8 +168,7 @@ func (c *Child) RetentionDiffers(live client.Object) bool {
 	if !c.Retain {
 		return c.Retained(live)
 	}
-	referenced := slices.ContainsFunc(live.GetOwnerReferences(), func(ref metav1.OwnerReference) bool { return c.Owner.Is(&ref) })
-	return referenced || !c.Retained(live)
+	return !c.Retained(live) || slices.ContainsFunc(live.GetOwnerReferences(), c.isOwner)
 }
 
 // OwnerVersionDiffers reports whether live names its owner in another API version than the one in use. The

@@ -42,6 +42,7 @@ func (c *Child) Whose(live client.Object) (relation Relation, why string) {
 	label := c.OwnerID(live)
 	holderKind, holder, held := c.Holder(c.Key, live)
 	namesOwner := holderKind == *c.Owner.Kind.ID && holder == client.ObjectKeyFromObject(c.Owner)
+	labelledForAnother := label != "" && label != c.Owner.ID
 	lostOnlyLabel := label == "" && held
 	pointsToOwner := label == c.Owner.ID || lostOnlyLabel
 	switch {
@@ -51,9 +52,9 @@ func (c *Child) Whose(live client.Object) (relation Relation, why string) {
 		return Stripped, ""
 	case held && c.Retained(live):
 		return Inherited, ""
-	case held && label != "" && label != c.Owner.ID:
+	case held && labelledForAnother:
 		return Unowned, fmt.Sprintf("it was made for an earlier %s %s, with UID %s, as after a restore from backup", holderKind.Kind, holder, label)
-	case label != "" && label != c.Owner.ID:
+	case labelledForAnother:
 		return Unowned, fmt.Sprintf("it has no controller, and was made for an earlier owner with UID %s, as after a restore from backup", label)
 	}
 	return Unowned, "it exists with no controller"

@@ -18,15 +18,6 @@ func Each[T any](items []T, limit int, f func(T)) {
 		next     atomic.Int64
 		panicked atomic.Pointer[string]
 	)
-	work := func() {
-		for i := next.Add(1) - 1; i < int64(len(items)); i = next.Add(1) - 1 {
-			f(items[i])
-		}
-	}
-	if len(items) == 1 {
-		work()
-		return
-	}
 	for range min(limit, len(items)) {
 		workers.Go(func() {
 			defer func() {
@@ -35,10 +26,13 @@ func Each[T any](items []T, limit int, f func(T)) {
 					panicked.CompareAndSwap(nil, &withStack)
 				}
 			}()
-			work()
+			for i := next.Add(1) - 1; i < int64(len(items)); i = next.Add(1) - 1 {
+				f(items[i])
+			}
 		})
 	}
-	if workers.Wait(); panicked.Load() != nil {
+	workers.Wait()
+	if panicked.Load() != nil {
 		panic(*panicked.Load())
 	}
 }

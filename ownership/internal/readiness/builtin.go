@@ -57,15 +57,14 @@ func deploymentReady(s subject) error {
 	// With no deadline, the controller writes no Progressing condition.
 	rolledOut, available := s.spec.get("progressDeadlineSeconds").int(math.MaxInt32) == math.MaxInt32, false
 	for c := range s.conditions {
-		if c.typ == "Progressing" {
-			if c.reason() == "ProgressDeadlineExceeded" {
-				return failed("%s", c)
-			}
-			if c.is("Progressing", "True") && c.reason() == "NewReplicaSetAvailable" {
-				rolledOut = true
-			}
+		switch {
+		case c.typ == "Progressing" && c.reason() == "ProgressDeadlineExceeded":
+			return failed("%s", c)
+		case c.is("Progressing", "True") && c.reason() == "NewReplicaSetAvailable":
+			rolledOut = true
+		case c.is("Available", "True"):
+			available = true
 		}
-		available = available || c.is("Available", "True")
 	}
 	if err := s.scaled("readyReplicas", "updatedReplicas", "replicas"); err != nil {
 		return err
@@ -137,7 +136,8 @@ func podReady(s subject) error {
 		return runningPodReady(s)
 	case "Pending":
 		for c := range s.conditions {
-			if c.is("PodScheduled", "False") && c.reason() == "Unschedulable" && time.Since(s.obj.GetCreationTimestamp().Time) >= schedulingGrace {
+			unschedulable := c.is("PodScheduled", "False") && c.reason() == "Unschedulable"
+			if unschedulable && time.Since(s.obj.GetCreationTimestamp().Time) >= schedulingGrace {
 				return failed("%s", c)
 			}
 		}

@@ -26,10 +26,9 @@ func Check(live client.Object) error {
 	}
 	root := cursorOf(live)
 	s := subject{obj: live, spec: root.get("spec"), status: root.get("status")}
-	if generation := live.GetGeneration(); generation != 0 {
-		if observed := s.status.get("observedGeneration").int(generation); observed != generation {
-			return notYet("generation %d has not been observed", generation)
-		}
+	generation := live.GetGeneration()
+	if generation != 0 && s.status.get("observedGeneration").int(generation) != generation {
+		return notYet("generation %d has not been observed", generation)
 	}
 	for c := range s.conditions {
 		if c.is("Reconciling", "True") {

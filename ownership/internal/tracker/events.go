@@ -37,7 +37,7 @@ type Event struct {
 func (t *Tracker) Observe(key kinds.Key, event Event) {
 	t.mu.Lock()
 	isNews := false
-	if r := t.records[key]; r != nil && r.write != nil && r.write.inFlight > 0 {
+	if r := t.records[key]; r != nil && r.writing() {
 		r.write.held = append(r.write.held, event)
 	} else {
 		isNews = t.absorb(key, event)
@@ -138,7 +138,8 @@ func (t *Tracker) Stop(watch *Watch) {
 			r.watch, r.LastWriteWasNoop, r.CacheLacksManagedFields = nil, false, false
 		}
 		if r.waiters != nil {
-			if *r.waiters = slices.DeleteFunc(*r.waiters, func(w waiter) bool { return w.watch == watch }); len(*r.waiters) == 0 {
+			*r.waiters = slices.DeleteFunc(*r.waiters, func(w waiter) bool { return w.watch == watch })
+			if len(*r.waiters) == 0 {
 				r.waiters = nil
 			}
 		}
@@ -151,7 +152,7 @@ func (t *Tracker) ForgetKind(kind *kinds.Kind) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for key, r := range t.records {
-		if writing := r.write != nil && r.write.inFlight > 0; key.Kind == kind.ID && !writing {
+		if key.Kind == kind.ID && !r.writing() {
 			t.forget(r)
 		}
 	}

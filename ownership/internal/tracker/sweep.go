@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/reconcilekit/reconcilekit/internal/live"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
 )
 
 // Without a Source nothing tells us that a child has gone, so a timer frees the records that are not used. It runs
@@ -35,18 +36,17 @@ func (t *Tracker) Sweep() {
 	for _, writer := range overdue {
 		writer.Watch.Wake(writer.Owner)
 	}
-	for _, r := range mayBeCached {
-		if !t.stillCached(r.key) {
-			t.Note(r.key, func(f *Facts) { f.CacheLacksManagedFields = false })
+	for _, key := range mayBeCached {
+		if !t.stillCached(key) {
+			t.Note(key, func(f *Facts) { f.CacheLacksManagedFields = false })
 		}
 	}
 }
 
-func (t *Tracker) age() (overdue []Writer, mayBeCached []*record) {
+func (t *Tracker) age() (overdue []Writer, mayBeCached []kinds.Key) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.sweeping = false
-	var expired []*record
 	for _, r := range t.records {
 		if !r.needsSweeping() {
 			continue
@@ -56,20 +56,18 @@ func (t *Tracker) age() (overdue []Writer, mayBeCached []*record) {
 		if isOverdue {
 			overdue = append(overdue, r.write.writer)
 		}
-		if r.idleSweeps = min(r.idleSweeps+1, longSweeps+1); awaited || r.idleSweeps <= r.lifetime() {
+		r.idleSweeps = min(r.idleSweeps+1, longSweeps+1)
+		if awaited || r.idleSweeps <= r.lifetime() {
 			continue
 		}
 		switch {
 		case r.watch != nil:
 			r.waiters = nil
 		case r.CacheLacksManagedFields:
-			r.idleSweeps, mayBeCached = 0, append(mayBeCached, r)
+			r.idleSweeps, mayBeCached = 0, append(mayBeCached, r.key)
 		default:
-			expired = append(expired, r)
+			t.forget(r)
 		}
-	}
-	for _, r := range expired {
-		t.forget(r)
 	}
 	return overdue, mayBeCached
 }
@@ -88,13 +86,13 @@ func (r *record) lifetime() uint16 {
 // down, no event will ever come for it, and nothing else would wake its owner.
 func (t *Tracker) awaitsEvent(r *record) (awaited, overdue bool) {
 	w := r.write
-	if w == nil {
-		return false, false
+	if w == nil || r.writing() {
+		return r.writing(), false
 	}
 	watch := w.writer.Watch
 	unseen := r.watch == nil && w.Version != "" && watch != nil && !watch.stopped
-	if w.inFlight > 0 || !unseen {
-		return w.inFlight > 0, false
+	if !unseen {
+		return false, false
 	}
 	waited := t.clock.Since(w.At)
 	switch progress, covered := watch.Progress(r.key); {

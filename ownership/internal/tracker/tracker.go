@@ -135,7 +135,8 @@ func (t *Tracker) update(key kinds.Key, change func(*record)) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	r := t.ensure(key)
-	if change(r); r.needsSweeping() {
+	change(r)
+	if r.needsSweeping() {
 		t.startSweeping()
 	}
 }
@@ -161,7 +162,8 @@ func (t *Tracker) setOwner(r *record, ownerID string) {
 	} else {
 		delete(t.byOwner, r.ownerID)
 	}
-	if r.ownerID = ownerID; ownerID != "" {
+	r.ownerID = ownerID
+	if ownerID != "" {
 		t.byOwner[ownerID] = append(t.byOwner[ownerID], r)
 	}
 }

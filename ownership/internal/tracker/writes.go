@@ -40,6 +40,8 @@ type pendingWrite struct {
 	reported bool    // its owner has been woken, as the event is overdue
 }
 
+func (r *record) writing() bool { return r.write != nil && r.write.inFlight > 0 }
+
 // Writer is the owner for which a write is made.
 type Writer struct {
 	OwnerID string
@@ -108,12 +110,14 @@ func (t *Tracker) noteResult(r *record, writer Writer, result Result) {
 		if live.Unordered(from, to) {
 			w.replacedVersions = append(slices.Clip(w.replacedVersions), from)
 		}
-		if w.echo.from, w.echo.to = from, ""; result.Changed {
-			w.echo.to = to
+		w.echo.from, w.echo.to = from, to
+		if !result.Changed { // The new version is someone else's doing.
+			w.echo.to = ""
 		}
 	case result.Before != nil:
 		w.At, w.Version, w.deleted, w.writer = t.clock.Now(), "", result.Before.GetUID(), writer
-		if w.echo.deletion = result.Gone; result.Gone {
+		w.echo.deletion = result.Gone
+		if result.Gone {
 			r.MissingFromCache, r.LastWriteWasNoop = false, false
 			t.setOwner(r, "")
 		}
@@ -123,11 +127,13 @@ func (t *Tracker) noteResult(r *record, writer Writer, result Result) {
 // releaseEvents ends a write, and returns those of the events that it held which are news to the owner.
 func (t *Tracker) releaseEvents(r *record) (news []Event) {
 	w := r.write
-	if w.inFlight--; w.inFlight > 0 {
+	w.inFlight--
+	if w.inFlight > 0 {
 		return nil
 	}
 	held := w.held
-	if w.held = nil; w.At.IsZero() {
+	w.held = nil
+	if w.At.IsZero() { // No write has succeeded that a cache will show.
 		r.write = nil
 	}
 	for _, event := range held {
