@@ -49,9 +49,7 @@ func (d *diagnoser) obstacles() []fieldset.Path {
 
 // smallest returns as little of removed as has to go.
 func (d *diagnoser) smallest(removed []fieldset.Path) []fieldset.Path {
-	if len(removed) > 1 {
-		removed = d.putBack(removed, removed)
-	}
+	removed = d.putBack(removed, removed)
 	// Of a map that is all someone else's, one key may be enough.
 	for _, path := range removed {
 		entries := d.merged.MapEntries(path)

@@ -23,14 +23,12 @@ func ViewOutdated(err error, existed, cached bool) bool {
 	if apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) {
 		return true
 	}
-	if !existed {
-		return false
-	}
-	return apierrors.IsNotFound(err) || slices.ContainsFunc(causesOf(err), func(cause metav1.StatusCause) bool {
+	changedHands := slices.ContainsFunc(causesOf(err), func(cause metav1.StatusCause) bool {
 		hasSuccessor := cause.Field == "metadata.uid"
 		hasNewController := cached && strings.HasPrefix(cause.Field, "metadata.ownerReferences")
 		return hasSuccessor || hasNewController
 	})
+	return existed && (apierrors.IsNotFound(err) || changedHands)
 }
 
 // ServerUnavailable reports whether the API server is overloaded or out of reach, so that the next

@@ -106,11 +106,8 @@ type waiter struct {
 // WakeOnChange has WakeWaiters wake owner.
 func (t *Tracker) WakeOnChange(key kinds.Key, watch *Watch, owner types.NamespacedName) {
 	t.update(key, func(r *record) {
-		if r.waiters == nil {
-			r.waiters = new([]waiter)
-		}
-		if w := (waiter{watch, owner}); !slices.Contains(*r.waiters, w) {
-			*r.waiters = append(*r.waiters, w)
+		if w := (waiter{watch, owner}); !slices.Contains(r.waiters, w) {
+			r.waiters = append(r.waiters, w)
 		}
 	})
 }
@@ -119,8 +116,8 @@ func (t *Tracker) WakeOnChange(key kinds.Key, watch *Watch, owner types.Namespac
 func (t *Tracker) WakeWaiters(key kinds.Key) {
 	var waiters []waiter
 	t.mu.Lock()
-	if r := t.records[key]; r != nil && r.waiters != nil {
-		waiters, r.waiters = *r.waiters, nil
+	if r := t.records[key]; r != nil {
+		waiters, r.waiters = r.waiters, nil
 	}
 	t.mu.Unlock()
 	for _, w := range waiters {
@@ -137,12 +134,7 @@ func (t *Tracker) Stop(watch *Watch) {
 		if r.watch == watch {
 			r.watch, r.LastWriteWasNoop, r.CacheLacksManagedFields = nil, false, false
 		}
-		if r.waiters != nil {
-			*r.waiters = slices.DeleteFunc(*r.waiters, func(w waiter) bool { return w.watch == watch })
-			if len(*r.waiters) == 0 {
-				r.waiters = nil
-			}
-		}
+		r.waiters = slices.DeleteFunc(r.waiters, func(w waiter) bool { return w.watch == watch })
 	}
 	t.startSweeping()
 }

@@ -20,7 +20,7 @@ const (
 	longSweeps  = 600 // forgetting costs a request; longer than the default backoff's cap
 )
 
-func (r *record) needsSweeping() bool { return r.watch == nil || r.waiters != nil }
+func (r *record) needsSweeping() bool { return r.watch == nil || len(r.waiters) > 0 }
 
 func (t *Tracker) startSweeping() {
 	if !t.sweeping {
@@ -74,7 +74,7 @@ func (t *Tracker) age() (overdue []Writer, mayBeCached []kinds.Key) {
 
 func (r *record) lifetime() uint16 {
 	switch {
-	case r.waiters != nil, r.MissingFromCache, r.LastWriteWasNoop:
+	case len(r.waiters) > 0, r.MissingFromCache, r.LastWriteWasNoop:
 		return longSweeps
 	case r.write != nil && r.write.writer.Watch != nil:
 		return eventSweeps

@@ -34,7 +34,7 @@ type record struct {
 	ownerID string
 	Facts
 	write   *pendingWrite
-	waiters *[]waiter
+	waiters []waiter
 	// watch is the Source whose cache has the child. The record lives as long as that does. With none, it expires.
 	watch      *Watch
 	idleSweeps uint16

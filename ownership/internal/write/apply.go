@@ -54,10 +54,9 @@ func (w Writer) ApplyNew(ctx context.Context, absent childcache.View, m Manifest
 	}
 	obj.SetResourceVersion(guard)
 	reply, err := w.track(absent, obj, nil, func() error { return w.apply(ctx, obj, w.Cache.Consistency(w.Ref, absent, obj)) })
-	cacheMissedIt := apierrors.IsConflict(err) && !absent.Live // One read tells, where the rest would cost three writes.
 	switch {
-	case err == nil, cacheMissedIt:
-		return reply, err
+	case err == nil:
+		return reply, nil
 	case refusal.KindAbsent(err) && !w.Ref.Kind.Builtin:
 		return reply, childcache.NoSuchKind(w.Ref.Kind)
 	case apierrors.IsConflict(err) && !absent.Live: // A cache has missed the object, and the guard has worked.
