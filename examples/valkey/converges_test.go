@@ -52,7 +52,10 @@ func newScenario(t *testing.T) (*rest.Config, reconciletest.Scenario) {
 	options, err := managerOptions()
 	require.NoError(t, err)
 	create := func(ctx context.Context, c client.Client, namespace string) error {
-		return client.NewNamespacedClient(c, namespace).Create(ctx, newDisposableValkey())
+		c = client.NewNamespacedClient(c, namespace)
+		// The fault "recreate" starts the steps over, and backups outlive their Valkey.
+		backups := resources.BackupClaim(newValkey())
+		return errors.Join(client.IgnoreNotFound(c.Delete(ctx, backups)), c.Create(ctx, newDisposableValkey()))
 	}
 	return cfg, reconciletest.Scenario{
 		Options: options,
@@ -61,6 +64,7 @@ func newScenario(t *testing.T) (*rest.Config, reconciletest.Scenario) {
 		StandIn: func(ctx context.Context, c client.Client, namespace string) error {
 			return runWorkloads(ctx, client.NewNamespacedClient(c, namespace))
 		},
+		RealDelay: -1, // The controller never reads the clock.
 		Invariant: noUpgradeWithoutABackup,
 	}
 }

@@ -52,6 +52,23 @@ func TestSlowALateRetainSavesOnlyTheDataFromAForegroundDeletion(t *testing.T) {
 	w.requireServing(oldImage, w.password())
 }
 
+func TestSlowALateDeleteLeavesNoRecordOfTheData(t *testing.T) {
+	slow(t)
+	w := newWorldWithNode(t)
+	w.serve(newValkey())
+	w.stopOperator()
+	w.edit(`{"deletionPolicy":"Delete"}`)
+	w.delete(newValkey(), metav1.DeletePropagationBackground)
+	w.startOperator()
+	w.awaitGone(dbName, &v1.Valkey{})
+	w.awaitGone(dataName, &corev1.PersistentVolumeClaim{})
+	db := newValkey()
+	db.Spec.Image = newImage
+	w.create(db)
+	w.awaitReady()
+	assert.Equal(t, "0", w.cli(podName, w.password(), "dbsize"))
+}
+
 func TestSlowRetainIsTurnedOnBehindAFailedBackup(t *testing.T) {
 	slow(t)
 	w := newWorldWithNode(t)

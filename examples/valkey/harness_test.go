@@ -105,10 +105,14 @@ type world struct {
 
 func newWorld(t *testing.T) *world {
 	t.Parallel()
-	admin := newAdmin(t, cluster.Get(t).Config)
+	return newWorldOn(t, cluster.Get(t))
+}
+
+func newWorldOn(t *testing.T, cluster *testcluster.Cluster) *world {
+	admin := newAdmin(t, cluster.Config)
 	namespace := testcluster.Namespace(t, admin)
 	user := namespace + "-operator"
-	w := &world{t: t, namespace: namespace, client: client.NewNamespacedClient(admin, namespace), operator: cluster.Get(t).As(user)}
+	w := &world{t: t, namespace: namespace, client: client.NewNamespacedClient(admin, namespace), operator: cluster.As(user)}
 
 	manifest, err := os.ReadFile("config/rbac/role.yaml")
 	require.NoError(t, err)

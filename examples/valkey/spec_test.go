@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -21,6 +22,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v1 "github.com/reconcilekit/reconcilekit/examples/valkey/api/v1"
 	"github.com/reconcilekit/reconcilekit/examples/valkey/internal/resources"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 func TestABadOverrideStallsAndAGoodOneReachesTheServer(t *testing.T) {
@@ -78,22 +80,18 @@ func TestTheAPIServerRefusesWhatCannotWork(t *testing.T) {
 }
 
 func TestAServiceMonitorIsMadeOnceItsKindExists(t *testing.T) {
-	w := newWorld(t)
+	t.Parallel()
+	own := testcluster.New(t, testcluster.Options{CRDs: []string{crds}}) // It must start without the kind.
+	w := newWorldOn(t, own)
 	db := newValkey()
 	db.Spec.ExporterImage = "exporter"
 	w.create(db)
-	w.eventually(func(c *assert.CollectT) { // The stand-in for the kubelet runs no Pod with two containers.
-		var pod corev1.Pod
-		require.NoError(c, w.client.Get(t.Context(), client.ObjectKey{Name: podName}, &pod))
-		pod.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
-		require.NoError(c, w.client.Status().Update(t.Context(), &pod))
-	})
+	w.await(v1.RolledOut, "ChildNotReady")
+	require.NoError(t, runWorkloads(t.Context(), w.client))
 	w.awaitReady()
 
-	crd := envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{monitorCRD()}}
-	_, err := envtest.InstallCRDs(cluster.Get(t).Config, crd)
+	_, err := envtest.InstallCRDs(own.Config, envtest.CRDInstallOptions{CRDs: []*apiextensionsv1.CustomResourceDefinition{monitorCRD()}, MaxTime: time.Minute})
 	require.NoError(t, err)
-	t.Cleanup(func() { assert.NoError(t, envtest.UninstallCRDs(cluster.Get(t).Config, crd)) })
 	monitor := resources.MonitorKind()
 	w.eventually(func(c *assert.CollectT) {
 		assert.NoError(c, w.client.Get(t.Context(), client.ObjectKey{Name: dbName}, monitor))

@@ -111,7 +111,7 @@ func TestSlowAServerThatIsNotOnRecordIsBackedUp(t *testing.T) {
 	assert.Len(t, w.backups(), 1)
 }
 
-func TestSlowRetainedDataIsNotUpgradedWithoutABackup(t *testing.T) {
+func TestSlowRetainedDataIsUpgradedWithoutABackupOnlyOnRequest(t *testing.T) {
 	slow(t)
 	w := newWorldWithNode(t)
 	password := w.serve(newValkey())
@@ -121,9 +121,11 @@ func TestSlowRetainedDataIsNotUpgradedWithoutABackup(t *testing.T) {
 	db.Spec.Image = newImage
 	w.create(db)
 	assert.Contains(t, w.await(v1.UpgradeAllowed, "NoServerToBackUp").Message, oldImage)
-	w.edit(`{"image":%q}`, oldImage)
+	w.awaitGone(dbName, &appsv1.StatefulSet{})
+
+	w.delete(get(w, recordName, &corev1.ConfigMap{}), metav1.DeletePropagationBackground)
 	w.awaitReady()
-	w.requireServing(oldImage, password)
+	w.requireServing(newImage, password)
 }
 
 func TestSlowAVolumeThatCannotGrowIsLeftAlone(t *testing.T) {

@@ -113,5 +113,6 @@ func (r *reconciler) cleanup(ctx context.Context, db *v1.Valkey) error {
 	if err := r.client.DeleteAllOf(ctx, &corev1.Pod{}, ofServer...); err != nil || db.Spec.DeletionPolicy != v1.Delete {
 		return err
 	}
-	return r.client.DeleteAllOf(ctx, &corev1.PersistentVolumeClaim{}, ofServer...)
+	// The record goes with the data, even if it was retained until just now.
+	return errors.Join(r.client.DeleteAllOf(ctx, &corev1.PersistentVolumeClaim{}, ofServer...), r.client.DeleteAllOf(ctx, &corev1.ConfigMap{}, ofServer...))
 }

@@ -56,7 +56,7 @@ func labels(db *v1.Valkey, component string) map[string]string {
 	return map[string]string{Manager + "/name": db.Name, Manager + "/component": component}
 }
 
-// ServerLabels select the server's Pod and its data claim. The StatefulSet controller puts them on both.
+// ServerLabels select the server's Service, Record, Pod and data claim. The StatefulSet controller puts them on the last two.
 func ServerLabels(db *v1.Valkey) client.MatchingLabels { return labels(db, "server") }
 
 // SecretRefs lists the Secret that db refers to. Its name is empty if there is none.
@@ -126,7 +126,10 @@ func claimSpec(db *v1.Valkey) corev1.PersistentVolumeClaimSpec {
 // Record says which image last served the data. It is a child and not a field of the status, so that it is retained
 // with the data and comes back with a restore.
 func Record(db *v1.Valkey) *corev1.ConfigMap {
-	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: db.Name + "-served"}, Data: map[string]string{ImageKey: db.Spec.Image}}
+	return &corev1.ConfigMap{
+		ObjectMeta: metav1.ObjectMeta{Name: db.Name + "-served", Labels: ServerLabels(db)},
+		Data:       map[string]string{ImageKey: db.Spec.Image},
+	}
 }
 
 // MonitorKind is the Prometheus operator's ServiceMonitor. It is unstructured, to need none of that project's code.
