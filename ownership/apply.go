@@ -62,7 +62,7 @@ func (ch *child) apply(ctx context.Context, repairOnly bool) (changed bool, err 
 // applyIfSettled is apply for a child that Source's cache shows to need nothing. It never waits or sends a request.
 func (ch *child) applyIfSettled(ctx context.Context) (settled bool, err error) {
 	cached, known := ch.c.cache.Peek(ctx, ch.ref)
-	if cached == nil {
+	if cached == nil || known.VerifiedVersion == 0 {
 		return false, nil
 	}
 	wish, err := ch.wish()

@@ -97,6 +97,22 @@ func TestChildCacheKeepsARestartFreeAndRepairsDrift(t *testing.T) {
 	}
 }
 
+func TestChildCacheSharesWhatIsEqualAndHandsOutCopies(t *testing.T) {
+	each(t, []mode{withSource}, deployments.with(inChildCache), func(e *env) {
+		var inCache [2]appsv1.Deployment
+		for i, name := range []string{"a", "b"} {
+			child := deployment(realistic, func(d *appsv1.Deployment) { d.Name, container(d).Image = name, name })
+			_, err := e.children.Apply(e.ctx, e.newOwner(name), child)
+			require.NoError(e, err)
+			container(fromCache(e, child)).LivenessProbe.PeriodSeconds = 1234
+			require.NoError(e, e.client.Get(e.ctx, client.ObjectKeyFromObject(child), &inCache[i], client.UnsafeDisableDeepCopy))
+			assert.Equal(e, child.Spec, inCache[i].Spec)
+		}
+		assert.Same(e, &inCache[0].ManagedFields[0], &inCache[1].ManagedFields[0])
+		assert.Same(e, container(&inCache[0]).LivenessProbe, container(&inCache[1]).LivenessProbe)
+	})
+}
+
 func TestChildCacheLetsUsAdoptRestoreALabelAndPrune(t *testing.T) {
 	each(t, cachedModes, configMaps.with(adoptAll).with(inChildCache), func(e *env) {
 		child := func() client.Object { return configMap("web", "a", "1") }

@@ -37,7 +37,8 @@ type References[T, R client.Object] struct {
 func NewReferences[T, R client.Object](cl cluster.Cluster, obj T, target R, refs func(T) []client.ObjectKey) *References[T, R] {
 	r := &References[T, R]{source: &childcache.SyncingSource{Name: fmt.Sprintf("ownership.References from %T to %T", obj, target)}}
 	index, err := references.NewIndex(cl, obj, target, refs)
-	if r.source.Err = err; err == nil {
+	r.source.Err = err
+	if err == nil {
 		r.targets = references.NewTargets(index, target)
 		r.source.SetUp = r.targets.Start
 	}

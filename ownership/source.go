@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/selection"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -17,6 +16,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/marks"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/specpool"
 )
 
 // Source watches Options.Kinds and OptionalKinds in cl's cache for the controller of owner's kind; pass it to the builder's
@@ -57,7 +57,8 @@ func (c *Children) Serves(kind client.Object) (bool, error) {
 }
 
 // ChildCache is a manager's cache option for a kind of child. It saves memory in two ways: the cache holds only the
-// objects that the Children called name has made, and they share their managedFields. A restart still costs no request.
+// objects that the Children called name has made, and those with the same fields share their managedFields and the
+// equal parts of their specs. A restart still costs no request.
 //
 //	Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
 //		&corev1.Secret{}: ownership.ChildCache("app.example.com"),
@@ -74,12 +75,15 @@ func (c *Children) Serves(kind client.Object) (bool, error) {
 func ChildCache(name string) cache.ByObject {
 	// New refuses a bad name. Here it gives a selector that the API server refuses.
 	isOurs, _ := labels.NewRequirement(marks.NewNames(name).OwnerLabel, selection.Exists, nil)
-	compactor := fieldset.NewCompactor(name)
+	compactor, specs := fieldset.NewCompactor(name), specpool.New()
 	return cache.ByObject{
 		Label: labels.NewSelector().Add(*isOurs),
 		Transform: func(item any) (any, error) {
-			if obj, err := meta.Accessor(item); err == nil {
-				compactor.Compact(obj)
+			if obj, ok := item.(client.Object); ok {
+				// There is no shape for an object that has been here before, and that others may be reading by now.
+				if shape := compactor.Compact(obj); shape != "" {
+					specs.Share(obj, shape)
+				}
 			}
 			return item, nil
 		},

@@ -117,7 +117,8 @@ func (t trial) measure(ctx context.Context, driver *workload.Driver, operator wo
 	}
 	timesRun := map[string]int{}
 	for _, step := range t.steps {
-		if driver.Objects = t.objects; step.Name == workload.TouchSecret.Name {
+		driver.Objects = t.objects
+		if step.Name == workload.TouchSecret.Name {
 			driver.Objects = min(t.objects, maxSecrets)
 		}
 		cost, err := driver.Run(ctx, operator, step)
@@ -125,7 +126,8 @@ func (t trial) measure(ctx context.Context, driver *workload.Driver, operator wo
 			return nil, err
 		}
 		round := timesRun[step.Name]
-		if timesRun[step.Name]++; round == len(rounds) {
+		timesRun[step.Name]++
+		if round == len(rounds) {
 			rounds = append(rounds, result{objects: t.objects, idle: idle, steps: map[string]measured{}})
 		}
 		r := &rounds[round]

@@ -92,7 +92,8 @@ func (e *encoder) section(name string, opening, closing byte, body func()) {
 	e.key(name)
 	e.buf = append(e.buf, opening)
 	start := len(e.buf)
-	if body(); len(e.buf) == start {
+	body()
+	if len(e.buf) == start {
 		e.buf = e.buf[:before]
 		return
 	}

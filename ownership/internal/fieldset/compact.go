@@ -30,6 +30,7 @@ type Compactor struct {
 
 // shape is one set of managedFields, for typed and for unstructured objects.
 type shape struct {
+	id      string
 	entries []metav1.ManagedFieldsEntry
 	content any
 }
@@ -40,10 +41,12 @@ func NewCompactor(manager string) *Compactor {
 }
 
 // Compact replaces obj's managedFields. The result answers this package's questions, but cannot be written back.
-func (c *Compactor) Compact(obj metav1.Object) {
+//
+// It returns a name that is the same for all objects with the same fields and managers, or "" if it changed nothing.
+func (c *Compactor) Compact(obj metav1.Object) (shapeID string) {
 	entries := obj.GetManagedFields()
 	if len(entries) == 0 || slices.ContainsFunc(entries, hasOtherFormat) {
-		return
+		return ""
 	}
 	s := c.shapeOf(obj, entries)
 	if u, ok := obj.(*unstructured.Unstructured); ok {
@@ -51,6 +54,7 @@ func (c *Compactor) Compact(obj metav1.Object) {
 	} else {
 		obj.SetManagedFields(s.entries)
 	}
+	return s.id
 }
 
 // hasOtherFormat is true for an entry that is compact already, or that a later Kubernetes wrote in a new format.
@@ -62,17 +66,18 @@ func (c *Compactor) shapeOf(obj metav1.Object, entries []metav1.ManagedFieldsEnt
 	_, _ = fmt.Fprint(hash, isUnstructured)
 	for i := range entries {
 		e := &entries[i]
-		if fields[i] = jsonOf(e); isApplyBy(e, c.manager) {
+		fields[i] = jsonOf(e)
+		if isApplyBy(e, c.manager) {
 			fields[i] = withoutOwnerUID(obj, e)
 		}
 		_, _ = fmt.Fprintf(hash, "%q %s %s %s %s\n", e.Manager, e.Operation, e.APIVersion, e.Subresource, fields[i])
 		length += len(fields[i])
 	}
-	key := [sha256.Size]byte(hash.Sum(nil))
+	key := string(hash.Sum(nil))
 	if known, ok := c.shared.Get(key); ok {
 		return known.(shape)
 	}
-	s := shape{entries: make([]metav1.ManagedFieldsEntry, len(entries))} // With no room, an append cannot change it.
+	s := shape{id: key, entries: make([]metav1.ManagedFieldsEntry, len(entries))} // With no room, an append cannot change it.
 	for i, e := range entries {
 		e.Time, e.FieldsType, e.FieldsV1 = nil, compactType, newFields(fields[i])
 		s.entries[i] = e

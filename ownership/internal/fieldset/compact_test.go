@@ -73,7 +73,7 @@ func TestCompactLeavesWhatItDoesNotUnderstand(t *testing.T) {
 	future.ManagedFields[0].FieldsType = "FieldsV2"
 	for _, obj := range []*metav1.ObjectMeta{{}, compact, future} {
 		before := obj.DeepCopy()
-		c.Compact(obj)
+		assert.Empty(t, c.Compact(obj))
 		assert.Equal(t, before, obj)
 	}
 }

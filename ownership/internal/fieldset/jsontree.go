@@ -89,7 +89,8 @@ func (p *parser) release() {
 func (p *parser) parse(text string) *node {
 	p.rest, p.stack = text, p.stack[:0]
 	n, ok := p.value(0)
-	if p.skipSpace(); !ok || p.rest != "" {
+	p.skipSpace()
+	if !ok || p.rest != "" {
 		return nil
 	}
 	return &p.store(n)[0]
@@ -112,7 +113,8 @@ func (p *parser) skipSpace() {
 func isSpace(b byte) bool { return b == ' ' || b == '\n' || b == '\t' || b == '\r' }
 
 func (p *parser) take(b byte) bool {
-	if p.skipSpace(); p.rest == "" || p.rest[0] != b {
+	p.skipSpace()
+	if p.rest == "" || p.rest[0] != b {
 		return false
 	}
 	p.rest = p.rest[1:]
@@ -120,7 +122,8 @@ func (p *parser) take(b byte) bool {
 }
 
 func (p *parser) value(depth int) (n node, ok bool) {
-	if p.skipSpace(); p.rest == "" || depth > maxDepth {
+	p.skipSpace()
+	if p.rest == "" || depth > maxDepth {
 		return n, false
 	}
 	switch p.rest[0] {
@@ -179,7 +182,8 @@ func (p *parser) string() (string, bool) {
 			i++
 			onlyQuotes = onlyQuotes && i < len(s) && s[i] == '"'
 		case '"':
-			if p.rest = s[i+1:]; onlyQuotes {
+			p.rest = s[i+1:]
+			if onlyQuotes {
 				return strings.ReplaceAll(s[1:i], `\"`, `"`), true
 			}
 			var text string

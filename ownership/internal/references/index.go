@@ -77,7 +77,8 @@ func (x *Index) Start(ctx context.Context, waitingFor func(kind string)) error {
 // targetsOf gives a key with no namespace the referrer's, and leaves out one with no name.
 func (x *Index) targetsOf(referrer client.Object, namespaced bool) (keys []client.ObjectKey) {
 	for _, key := range x.refs(referrer) {
-		if key.Namespace = cmp.Or(key.Namespace, referrer.GetNamespace()); !namespaced {
+		key.Namespace = cmp.Or(key.Namespace, referrer.GetNamespace())
+		if !namespaced {
 			key.Namespace = ""
 		}
 		if key.Name != "" {

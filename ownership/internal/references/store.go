@@ -107,10 +107,12 @@ func (s *store) release(key client.ObjectKey) {
 		return
 	}
 	ns := s.namespaces[key.Namespace]
-	if delete(ns.targets, key.Name); len(ns.targets) > 0 {
+	delete(ns.targets, key.Name)
+	if len(ns.targets) > 0 {
 		return
 	}
-	if delete(s.namespaces, key.Namespace); ns.versions != s.everywhere {
+	delete(s.namespaces, key.Namespace)
+	if ns.versions != s.everywhere {
 		ns.versions.stop()
 	}
 }
