@@ -10,6 +10,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"k8s.io/utils/ptr"
@@ -139,5 +140,10 @@ func completeBackup(ctx context.Context, c client.Client, job *batchv1.Job) erro
 	job.Status = batchv1.JobStatus{Succeeded: 1, StartTime: &job.CreationTimestamp, CompletionTime: ptr.To(metav1.Now()), Conditions: []batchv1.JobCondition{
 		{Type: batchv1.JobSuccessCriteriaMet, Status: corev1.ConditionTrue}, {Type: batchv1.JobComplete, Status: corev1.ConditionTrue},
 	}}
-	return errors.Join(c.Update(ctx, &data), c.Status().Update(ctx, job))
+	err := c.Status().Update(ctx, job)
+	if apierrors.IsInvalid(err) { // Kubernetes 1.30 refuses SuccessCriteriaMet, which later versions require.
+		job.Status.Conditions = job.Status.Conditions[1:]
+		err = c.Status().Update(ctx, job)
+	}
+	return errors.Join(err, c.Update(ctx, &data))
 }
