@@ -36,14 +36,19 @@ func TestRecreateKeepingPods(t *testing.T) {
 	run("grows every claim and keeps every Pod", withSource, s, growsEveryClaimAndKeepsEveryPod)
 	run("grows after a crash at any write", direct, s, growsAfterACrashAtAnyWrite)
 	run("leaves all alone if it cannot succeed", direct, s, leavesAllAloneIfItCannotSucceed)
+	run("takes sizes as people type them", direct, s, takesSizesAsPeopleTypeThem)
+	run("spares Pods of an earlier revision", direct, s, sparesPodsOfAnEarlierRevision)
 	run("names a missing RBAC rule", direct, s.with(limitedUser), namesAMissingRule)
 }
 
 // database deletes its claims with it, so that a careless deletion shows.
 func database(t testing.TB, class, size string, patches ...string) *unstructured.Unstructured {
 	return amended(t, statefulSetYAML, append([]string{`{spec: {replicas: 2, podManagementPolicy: Parallel,
-		persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [{metadata: {name: data},
-		spec: {accessModes: [ReadWriteOnce], storageClassName: ` + class + `, resources: {requests: {storage: ` + size + `}}}}]}}`}, patches...)...)
+		persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [` + claimTemplate("data", class, size) + `]}}`}, patches...)...)
+}
+
+func claimTemplate(name, class, size string) string {
+	return `{metadata: {name: ` + name + `}, spec: {accessModes: [ReadWriteOnce], storageClassName: ` + class + `, resources: {requests: {storage: ` + size + `}}}}`
 }
 
 func claim(name string) *corev1.PersistentVolumeClaim {
@@ -160,6 +165,10 @@ func leavesAllAloneIfItCannotSucceed(e *env) {
 	e.assertSpared(set, database(e, "rigid", "2Gi"), "must support resize")
 	e.assertSpared(set, database(e, "rigid", "512Mi"), "a volume cannot shrink")
 	e.assertSpared(set, database(e, "rigid", "1Gi", otherLabels), "would not adopt its Pods")
+	e.assertSpared(set, database(e, "rigid", "1G"), "a volume cannot shrink")
+	for _, templates := range []string{"", claimTemplate("renamed", "rigid", "1Gi")} {
+		e.assertSpared(set, database(e, "rigid", "1Gi", `{spec: {volumeClaimTemplates: [`+templates+`]}}`), `claim template "data" is gone`)
+	}
 	assert.Equal(e, set.GetGeneration(), stored(e, e.blank(set)).GetGeneration())
 	assert.Equal(e, uids, e.running(2))
 	assert.Equal(e, "1Gi", e.sizeOf("data-web-0"))
@@ -175,4 +184,42 @@ func namesAMissingRule(e *env) {
 	}
 	e.applyUntilReplaced(func() client.Object { return database(e, "elastic", "2Gi") })
 	assert.Equal(e, uids, e.running(2))
+}
+
+func takesSizesAsPeopleTypeThem(e *env) {
+	set, uids := e.startDatabase("elastic", 2)
+	e.apply(database(e, "elastic", "1024Mi"))
+	e.requireSurvives(set)
+
+	const twoGi = "2147483648"
+	e.editStatus(claim("data-web-1"), `{"phase":"Pending"}`)
+	e.assertSpared(set, database(e, "elastic", twoGi), "data-web-1")
+	assert.Equal(e, "1Gi", e.sizeOf("data-web-0"), "none grows unless all can")
+
+	e.editStatus(claim("data-web-1"), `{"phase":"Bound"}`)
+	e.applyUntilReplaced(func() client.Object { return database(e, "elastic", twoGi) })
+	assert.Equal(e, uids, e.running(2))
+	assert.Equal(e, twoGi, e.sizeOf("data-web-1"))
+}
+
+func sparesPodsOfAnEarlierRevision(e *env) {
+	const (
+		newLabel    = `{spec: {updateStrategy: {type: OnDelete, rollingUpdate: null}, template: {metadata: {labels: {c: d}}}}}`
+		selectingIt = `{spec: {selector: {matchLabels: {c: d}}}}`
+	)
+	set, _ := e.startDatabase("elastic", 2)
+	e.apply(database(e, "elastic", "1Gi", newLabel))
+	updated := func(pods int32) func() bool {
+		return func() bool {
+			live := stored(e, &appsv1.StatefulSet{ObjectMeta: metav1.ObjectMeta{Name: "web"}})
+			return live.Status.ObservedGeneration == live.Generation && live.Status.Replicas == 2 && live.Status.UpdatedReplicas == pods
+		}
+	}
+	e.eventually(updated(0), "the new template was not observed")
+	e.assertSpared(set, database(e, "elastic", "1Gi", newLabel, selectingIt), "would not adopt its Pods")
+
+	require.NoError(e, e.admin.DeleteAllOf(e.ctx, &corev1.Pod{}, client.InNamespace(e.ns)))
+	e.eventually(updated(2), "the Pods were not made again")
+	e.applyUntilReplaced(func() client.Object { return database(e, "elastic", "1Gi", newLabel, selectingIt) })
+	assert.False(e, e.survives(set))
 }

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit/internal/live"
@@ -36,7 +37,7 @@ func (a *application) replace(ctx context.Context, refusal error, diagnosis plan
 	evidence := plan.Evidence{
 		Asked: a.policy.OnChange.replaces(), KeepsPods: a.policy.OnChange == RecreateKeepingPods,
 		Retained: a.Retain, OwnValidation: true, OurChange: diagnosis.Doubt == "",
-		DeletesClaims: statefulset.DeletesClaims(stored), AdoptsPods: statefulset.AdoptsPods(stored, desired),
+		DeletesClaims: statefulset.DeletesClaims(stored), AdoptsPods: a.adoptsPods(stored, desired),
 	}
 	if verdict := plan.MayReplace(evidence); verdict != plan.TryNewChild {
 		return done, notReplaced(verdict, diagnosis, refusal)
@@ -78,6 +79,17 @@ func (a *application) replace(ctx context.Context, refusal error, diagnosis plan
 	return judgeAgain, nil
 }
 
+// adoptsPods reports whether the new child is sure to select every Pod of the live one.
+func (a *application) adoptsPods(stored, desired map[string]any) bool {
+	if a.ref.Kind.Is("apps", "StatefulSet") {
+		withStatus, err := runtime.DefaultUnstructuredConverter.ToUnstructured(a.live.Object)
+		if err != nil || statefulset.ReselectsDuringRollout(withStatus, desired) {
+			return false
+		}
+	}
+	return statefulset.AdoptsPods(stored, desired)
+}
+
 // notReplaced says which fields are immutable, and why the child stays.
 func notReplaced(verdict plan.Verdict, diagnosis plan.Diagnosis, refusal error) error {
 	why := diagnosis.Doubt
@@ -87,7 +99,7 @@ func notReplaced(verdict plan.Verdict, diagnosis plan.Diagnosis, refusal error) 
 	case plan.WouldDeleteClaims:
 		why = "that would delete its volume claims; use RecreateKeepingPods"
 	case plan.WouldStrandPods:
-		why = "the new selector would not adopt its Pods"
+		why = "the new selector would not adopt its Pods, or not those of an earlier revision"
 	}
 	const mostNamed = 5
 	fields := fieldset.Strings(diagnosis.Fields)

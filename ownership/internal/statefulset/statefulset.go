@@ -3,12 +3,14 @@
 package statefulset
 
 import (
+	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -41,27 +43,45 @@ func AdoptsPods(live, desired map[string]any) bool {
 	return err == nil && selector.Matches(labels.Set(podLabels))
 }
 
+// ReselectsDuringRollout reports whether a StatefulSet's selector changes while it may have Pods of an earlier
+// revision. Those need not have the labels of its template, which AdoptsPods goes by. live must have its status.
+func ReselectsDuringRollout(live, desired map[string]any) bool {
+	before, after, err := decode(live, desired)
+	if err != nil || equality.Semantic.DeepEqual(before.Spec.Selector, after.Spec.Selector) {
+		return false
+	}
+	status := before.Status
+	statusIsOutdated := status.ObservedGeneration < before.Generation
+	allUpdated := !statusIsOutdated && status.UpdatedReplicas == status.Replicas
+	return status.Replicas > 0 && !allUpdated
+}
+
+func decode(live, desired map[string]any) (before, after appsv1.StatefulSet, err error) {
+	converter := runtime.DefaultUnstructuredConverter
+	err = errors.Join(converter.FromUnstructured(live, &before), converter.FromUnstructured(desired, &after))
+	return before, after, err
+}
+
 // Growth is a claim template that asks for more storage than before.
 type Growth struct {
 	claimName *regexp.Regexp
 	Size      resource.Quantity
 }
 
-// Growths compares the claim templates of two versions of the StatefulSet called name. Asking for less is an error.
+// Growths compares the claim templates of two versions of the StatefulSet called name. Asking for less is an error,
+// and so is dropping or renaming a template.
 func Growths(name string, live, desired map[string]any) (growths []Growth, err error) {
-	var before, after appsv1.StatefulSet
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(live, &before); err != nil {
+	before, after, err := decode(live, desired)
+	if err != nil {
 		return nil, err
 	}
-	if err := runtime.DefaultUnstructuredConverter.FromUnstructured(desired, &after); err != nil {
-		return nil, err
-	}
-	for _, template := range after.Spec.VolumeClaimTemplates {
-		i := slices.IndexFunc(before.Spec.VolumeClaimTemplates, func(old corev1.PersistentVolumeClaim) bool { return old.Name == template.Name })
+	for _, template := range before.Spec.VolumeClaimTemplates {
+		i := slices.IndexFunc(after.Spec.VolumeClaimTemplates, func(t corev1.PersistentVolumeClaim) bool { return t.Name == template.Name })
 		if i < 0 {
-			continue
+			return nil, fmt.Errorf("claim template %q is gone, and the Pods would start again without its data; "+
+				"if that is meant, delete the StatefulSet with --cascade=orphan", template.Name)
 		}
-		was, is := before.Spec.VolumeClaimTemplates[i].Spec.Resources.Requests.Storage(), template.Spec.Resources.Requests.Storage()
+		was, is := template.Spec.Resources.Requests.Storage(), after.Spec.VolumeClaimTemplates[i].Spec.Resources.Requests.Storage()
 		switch is.Cmp(*was) {
 		case -1:
 			return nil, fmt.Errorf("claim template %q asks for %s, less than its %s, and a volume cannot shrink", template.Name, is, was)
