@@ -9,6 +9,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -129,5 +130,50 @@ func TestServesAnswersForAnyKind(t *testing.T) {
 		assert.False(e, e.servesGadgets())
 		_, err = e.children.Serves(nil)
 		assertClass(e, err, reconcile.ClassBlocked, "InvalidChild")
+	})
+}
+
+// Another Source in the manager removes the shared informer when it sees the CRD go, and starts one when it is back.
+func TestOptionalKindRecoversFromTheRemovalOfItsInformer(t *testing.T) {
+	optional := setup{Options: ownership.Options{OptionalKinds: []client.Object{&Widget{}}}}
+	each(t, []mode{withSource}, optional, func(e *env) {
+		e.apply(widget(e, `{size: 1}`))
+		key, informers := client.ObjectKey{Namespace: e.ns, Name: "web"}, e.mgr.GetCache()
+		e.eventually(func() bool { return informers.Get(e.ctx, key, &Widget{}) == nil }, "it is not cached")
+		get := func() *Widget {
+			child := &Widget{ObjectMeta: metav1.ObjectMeta{Name: "web"}}
+			_, err := e.children.Get(e.ctx, e.owner, child)
+			require.NoError(e, err)
+			return child
+		}
+
+		var discoveries atomic.Int32
+		resume := make(chan struct{})
+		e.intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if strings.HasSuffix(req.URL.Path, widgetKind.GroupVersion().String()) {
+				discoveries.Add(1)
+				select {
+				case <-resume:
+				case <-req.Context().Done():
+				}
+			}
+			return next.RoundTrip(req)
+		})
+		e.eventually(func() bool { return discoveries.Load() > 0 }, "discovery has stopped")
+		removed, err := informers.GetInformer(e.ctx, &Widget{})
+		require.NoError(e, err)
+		require.NoError(e, informers.RemoveInformer(e.ctx, &Widget{}))
+		e.eventually(removed.IsStopped, "the informer still runs")
+		others, err := informers.GetInformer(e.ctx, &Widget{})
+		require.NoError(e, err)
+		e.edit(widget(e, `{}`), `{"spec":{"size":2}}`)
+		assert.Equal(e, 2, *get().Spec.Size, "it was read from the stopped informer")
+
+		close(resume)
+		e.wakes("web")
+		e.eventually(func() bool { return e.reads("widgets", func() { get() }) == 0 }, "the kind is not cached again")
+		current, err := informers.GetInformer(e.ctx, &Widget{})
+		require.NoError(e, err)
+		assert.True(e, others == current, "the other Source's informer was removed in turn")
 	})
 }

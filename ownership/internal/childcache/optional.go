@@ -2,6 +2,7 @@ package childcache
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path"
 	"slices"
@@ -105,8 +106,12 @@ func (f *follower) refresh(ctx context.Context) error {
 	state := f.kinds[f.kind]
 	informer := state.informer.Load()
 	removedByAnotherSource := informer != nil && informer.IsStopped()
-	if removedByAnotherSource || !served {
-		err = f.unwatch(ctx)
+	switch {
+	case !served && f.stop != nil:
+		f.unwatch()
+		err = f.cluster.GetCache().RemoveInformer(ctx, f.kind.Empty(f.kind.prototype))
+	case removedByAnotherSource: // The cache may hold its successor by now, which has to stay.
+		f.unwatch()
 	}
 	changed := state.served.Swap(served) != served
 	switch {
@@ -115,11 +120,11 @@ func (f *follower) refresh(ctx context.Context) error {
 	case f.stop == nil:
 		f.rewatch(ctx)
 	}
-	if err != nil || !changed || !f.synced.Load() {
+	if !changed || !f.synced.Load() {
 		return err
 	}
 	log.FromContext(ctx).Info("An optional kind has come or gone", "kind", f.kind.ID.String(), "served", served)
-	return f.wakeAll(ctx)
+	return errors.Join(err, f.wakeAll(ctx))
 }
 
 func (f *follower) discover(ctx context.Context) (served bool, err error) {
@@ -149,15 +154,11 @@ func (f *follower) rewatch(ctx context.Context) {
 	f.stop = func() { cancel(); waiting.Wait() }
 }
 
-func (f *follower) unwatch(ctx context.Context) error {
-	if f.stop == nil {
-		return nil
-	}
+func (f *follower) unwatch() {
 	f.stop()
 	f.stop = nil
 	f.kinds[f.kind].informer.Store(nil)
 	f.reader.Tracker.ForgetKind(f.kind.Kind)
-	return f.cluster.GetCache().RemoveInformer(ctx, f.kind.Empty(f.kind.prototype))
 }
 
 func (w *watch) wakeAll(ctx context.Context) error {

@@ -144,6 +144,9 @@ func (w *watch) get(ctx context.Context, ref Ref) (client.Object, error) {
 	if informer == nil {
 		return nil, errNoCache
 	}
+	if removed := ref.listed.optional && informer.IsStopped(); removed {
+		return nil, errNoCache
+	}
 	if informer.shared != nil {
 		item, _, err := informer.shared.GetStore().GetByKey(ref.Key.Path())
 		obj, _ := item.(client.Object)
