@@ -24,9 +24,11 @@ import (
 
 // Prune deletes the objects of Options.Kinds that this Children made for owner, except keep, of which
 // it reads only the kinds and names. An object must have both our label and owner's UID as its controller.
-// Retained children stay, and so does one that Options.Policy now wants retained: it is asked about the stored
-// child before each deletion. Dependents, such as a Job's pods, go in the background. The Report names the children
-// that are not gone yet. If owner is being deleted with --cascade=orphan, only those in other namespaces go.
+// Dependents, such as a Job's pods, go in the background. The Report names the children that are not gone yet.
+// If owner is being deleted with --cascade=orphan, only those in other namespaces go.
+//
+// Retained children stay, and so does one that Options.Policy now wants retained. It is asked about the stored child
+// before each deletion, in the Go form of Options.Kinds. A child of a metadata-only kind is read whole for that.
 //
 // It sends one DELETE for each. To find them it uses Source's index, or else lists each kind by label
 // through the client. With CrossNamespace and an owner that is being deleted, it lists each kind from the
@@ -105,7 +107,7 @@ func (c *Children) pruneCandidates(ctx context.Context, owner marks.Owner, keep 
 	}) {
 		add(key, childcache.View{})
 	}
-	lastChance := c.opts.CrossNamespace && owner.Deleting()
+	lastChance := c.lastChance(owner)
 	if c.cache.Indexes(owner) && !lastChance {
 		return candidates, nil
 	}
@@ -125,6 +127,11 @@ func (c *Children) pruneCandidates(ctx context.Context, owner marks.Owner, keep 
 	return candidates, errs
 }
 
+// lastChance is true if a child that is overlooked now may stay for ever, as it has no owner reference.
+func (c *Children) lastChance(owner marks.Owner) bool {
+	return c.opts.CrossNamespace && owner.Deleting()
+}
+
 // remove deletes the child if it is provably ours to delete, and adds it to report if it is not gone yet. live is the
 // child as a list showed it, if one did.
 func (ch *child) remove(ctx context.Context, live childcache.View, scope pruneScope, report *Report) (err error) {
@@ -138,7 +145,10 @@ func (ch *child) remove(ctx context.Context, live childcache.View, scope pruneSc
 	if err == nil {
 		err = ch.untilDone(ctx, &live, func(ctx context.Context) (next, error) {
 			hashless := live.Exists() && scope == childrenOfApply && ch.Hash(live.Object) == ""
+			notCached := !live.Exists() && !live.Live
 			switch {
+			case notCached && ch.OutsideOwnersNamespace() && ch.c.lastChance(ch.Owner):
+				return readLive, nil
 			case !live.Exists() || !ch.Made(live.Object) || ch.Retained(live.Object):
 				return done, nil
 			case hashless && known.NotByApply:
@@ -151,7 +161,11 @@ func (ch *child) remove(ctx context.Context, live childcache.View, scope pruneSc
 			case live.GetDeletionTimestamp() != nil:
 				report.add(ch.Key, errTerminating)
 				return done, nil
-			case ch.policyRetains(live):
+			}
+			switch retains, err := ch.policyRetains(ctx, live); {
+			case err != nil:
+				return done, err
+			case retains:
 				return ch.retain(ctx, live)
 			}
 			return ch.deleteUnwanted(ctx, live, report)
@@ -165,8 +179,19 @@ func (ch *child) remove(ctx context.Context, live childcache.View, scope pruneSc
 
 // policyRetains asks about a child that is not marked as retained. Retain may have been turned on since its last
 // write, as when a person edits the owner and deletes it at once.
-func (ch *child) policyRetains(live childcache.View) bool {
-	return ch.c.opts.Policy != nil && ch.c.opts.Policy(ch.Owner.Object, ch.copyForAuthor(live.Object)).Retain
+func (ch *child) policyRetains(ctx context.Context, live childcache.View) (bool, error) {
+	if ch.c.opts.Policy == nil {
+		return false, nil
+	}
+	stored := ch.copyForAuthor(live.Object)
+	if kinds.IsMetadata(stored) { // A Policy that goes by the Go type or the content would not know it.
+		whole, err := ch.c.cache.GetWhole(ctx, ch.ref)
+		if !whole.Exists() {
+			return false, err
+		}
+		stored = whole.Object
+	}
+	return ch.c.opts.Policy(ch.Owner.Object, stored).Retain, nil
 }
 
 func (ch *child) retain(ctx context.Context, live childcache.View) (next, error) {

@@ -109,6 +109,51 @@ func TestRetainThatIsTurnedOnAtTheLastMomentStillCounts(t *testing.T) {
 	})
 }
 
+func TestPolicySeesTheWholeChildOfAKindThatIsWatchedAsMetadata(t *testing.T) {
+	metadata := func(name string) client.Object {
+		return &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "Secret"}, ObjectMeta: metav1.ObjectMeta{Name: name}}
+	}
+	s := kinds(metadata(""))
+	s.Policy = func(owner, desired client.Object) ownership.Policy {
+		secret, isSecret := desired.(*corev1.Secret)
+		return ownership.Policy{Retain: owner.GetLabels()["retain"] == "yes" && isSecret && secret.Data["password"] != nil}
+	}
+	each(t, allModes, s, func(e *env) {
+		e.sync(secret("stray", "password", "1"), secret("staged", "password", "1"), secret("token", "token", "1"))
+		e.retain("yes")
+		require.NoError(e, e.children.Teardown(e.ctx, e.owner, stage("", metadata("staged"))))
+		assert.False(e, e.exists(secret("token")))
+		for _, name := range []string{"stray", "staged"} {
+			assert.Empty(e, stored(e, secret(name)).OwnerReferences, name)
+		}
+	})
+}
+
+func TestSuccessorThatDoesNotRetainTakesTheChildWithAReference(t *testing.T) {
+	keeping := retaining.with(func(s *setup) {
+		s.Policy = func(owner, _ client.Object) ownership.Policy {
+			return ownership.Policy{OnChange: ownership.Keep, Retain: owner.GetLabels()["retain"] == "yes"}
+		}
+	})
+	each(t, []mode{withSource, direct}, keeping, func(e *env) {
+		e.retain("yes")
+		password := e.password()
+		e.apply(configMap("data", "a", "1"))
+		require.NoError(e, e.admin.Delete(e.ctx, e.owner, client.PropagationPolicy(metav1.DeletePropagationOrphan)))
+		e.eventually(func() bool { return !e.exists(e.owner) }, "the owner was not collected")
+
+		e.owner = e.newOwner("web")
+		assert.Equal(e, password, e.password())
+		e.sync(configMap("data", "a", "2"))
+		assert.Equal(e, "1", stored(e, configMap("data")).Data["a"])
+		for _, child := range []client.Object{stored(e, configMap("data")), stored(e, secret("password"))} {
+			assert.True(e, metav1.IsControlledBy(child, e.owner), child.GetName())
+		}
+		e.prune()
+		assert.False(e, e.exists(secret("password")))
+	})
+}
+
 func TestRetainTakesEffectAlthoughTheChangeThatComesWithItCannot(t *testing.T) {
 	each(t, realModes, retaining, func(e *env) {
 		e.sync(job("app:1"), configMap("data", "a", "1"))

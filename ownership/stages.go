@@ -12,6 +12,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/internal/outcome"
+	"github.com/reconcilekit/reconcilekit/internal/text"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/marks"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/parallel"
@@ -25,6 +26,7 @@ type Stage struct {
 	Children []client.Object
 	// Condition, if set, is the type of a condition of the owner that says how the stage stands. It is True if every
 	// child is as desired and ready. It is set in memory, as conditions.Set does; a Loop then saves it.
+	// Each stage needs a type of its own, other than Stalled and Reconciling.
 	Condition string
 	// Hold, if set, makes the stage wait, and is its error. Use it when the children cannot be built yet.
 	Hold error
@@ -41,8 +43,12 @@ const stageConcurrency = 8
 // It returns nil when all stages are ready. Otherwise it returns the failures, or else the first stage's Wait. A
 // child that is listed twice, or a Condition on an owner that has no conditions, is an error before any write.
 //
-// Readiness is Options.Ready's verdict. By default a custom resource with no status counts as ready, and so lets
-// the next stage start at once. A child holds the live object afterwards only if it is as desired: use Get for the rest.
+// Readiness is Options.Ready's verdict. The default, [CheckReady], lets the next stage start at once after a custom
+// resource with no status, a StatefulSet that is updated OnDelete, and a Pod that has failed. A custom resource with no
+// observedGeneration keeps its earlier readiness when it is changed. A volume claim that binds at its first use is
+// never ready before its Pod exists, so put the two in one stage.
+//
+// A child holds the live object afterwards only if it is as desired: use Get for the rest.
 func (c *Children) SyncStages(ctx context.Context, owner client.Object, stages ...Stage) error {
 	o, err := c.ownerOf(owner)
 	if err != nil {
@@ -62,19 +68,17 @@ func (c *Children) SyncStages(ctx context.Context, owner client.Object, stages .
 			failures = append(failures, err)
 		}
 	}
-	allApplied, unavailable := true, false
+	var unavailable atomic.Bool
+	allApplied := true
 	for i, stage := range stages {
 		waits := cmp.Or(stage.Hold, waitForEarlier)
-		result := stageResult{postponed: true}
-		if !unavailable {
-			result = syncStage(ctx, members[i], waits != nil)
-		}
+		result := syncStage(ctx, members[i], waits != nil, &unavailable)
 		state := result.state(stage.Hold, waitForEarlier)
 		if stage.Condition != "" {
 			conditions.Set(owner, outcome.Condition(stage.Condition, state))
 		}
 		note(state)
-		allApplied, unavailable = allApplied && waits == nil && result.allApplied, unavailable || result.unavailable
+		allApplied = allApplied && waits == nil && result.allApplied
 		if state != nil && waitForEarlier == nil {
 			waitForEarlier = outcome.Wait(reasonStageWaiting, "waiting for stage %s", cmp.Or(stage.Condition, fmt.Sprint(i+1)))
 		}
@@ -97,11 +101,7 @@ func (c *Children) prepareStages(owner marks.Owner, stages []Stage, listed sets.
 	members, types := make([][]member, len(stages)), sets.New[string]()
 	for i, stage := range stages {
 		if stage.Condition != "" {
-			err := conditions.Check(owner.Object)
-			if types.Has(stage.Condition) {
-				err = errors.New("an earlier stage has it too")
-			}
-			if types.Insert(stage.Condition); err != nil {
+			if err := listCondition(owner, stage.Condition, types); err != nil {
 				return nil, outcome.Blocked(reasonInvalidOwner, fmt.Errorf("the condition %s of stage %d: %w", stage.Condition, i+1, err))
 			}
 		}
@@ -118,17 +118,29 @@ func (c *Children) prepareStages(owner marks.Owner, stages []Stage, listed sets.
 	return members, nil
 }
 
+// listCondition adds a stage's condition type to earlier, unless the stage cannot have it.
+func listCondition(owner marks.Owner, typ string, earlier sets.Set[string]) error {
+	typ = text.Camel(typ, text.NotAlphanumeric) // conditions.Set stores "backed up" as "BackedUp".
+	switch {
+	case typ == conditions.Stalled, typ == conditions.Reconciling:
+		return errors.New("in that condition, True would mean that the owner is not ready")
+	case earlier.Has(typ):
+		return errors.New("an earlier stage has it too")
+	}
+	earlier.Insert(typ)
+	return conditions.Check(owner.Object)
+}
+
 // stageResult is what one pass made of a stage's children.
 type stageResult struct {
 	errs   []error
 	report Report
 	// postponed is true if the stage has work that it was not allowed to do.
-	postponed   bool
-	allApplied  bool
-	unavailable bool
+	postponed  bool
+	allApplied bool
 }
 
-func syncStage(ctx context.Context, members []member, repairOnly bool) stageResult {
+func syncStage(ctx context.Context, members []member, repairOnly bool, unavailable *atomic.Bool) stageResult {
 	var unsettled []*member
 	for i := range members {
 		m, settled := &members[i], true
@@ -141,7 +153,7 @@ func syncStage(ctx context.Context, members []member, repairOnly bool) stageResu
 	}
 	result := stageResult{allApplied: true, postponed: repairOnly && len(members) == 0}
 	if len(unsettled) > 0 {
-		result.unavailable = applyAll(ctx, unsettled, repairOnly)
+		applyAll(ctx, unsettled, repairOnly, unavailable)
 	}
 	for _, m := range members {
 		// The children of a stage that waits may be built from data that is not there yet.
@@ -158,18 +170,16 @@ func syncStage(ctx context.Context, members []member, repairOnly bool) stageResu
 	return result
 }
 
-// applyAll starts no further child once the API server is overloaded or out of reach.
-func applyAll(ctx context.Context, members []*member, repairOnly bool) (unavailable bool) {
-	var stop atomic.Bool
+// applyAll sets unavailable if the API server is overloaded or out of reach, and starts no child once that is set.
+func applyAll(ctx context.Context, members []*member, repairOnly bool, unavailable *atomic.Bool) {
 	parallel.Each(members, stageConcurrency, func(m *member) {
-		if m.err = errPostponed; stop.Load() {
+		if m.err = errPostponed; unavailable.Load() {
 			return
 		}
 		if _, m.err = m.apply(ctx, repairOnly); refusal.ServerUnavailable(m.err) {
-			stop.Store(true)
+			unavailable.Store(true)
 		}
 	})
-	return stop.Load()
 }
 
 // state returns nil if the stage is as desired and ready, and otherwise why it is not.

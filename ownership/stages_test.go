@@ -13,9 +13,12 @@ import (
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 	"github.com/reconcilekit/reconcilekit/ownership"
 	"github.com/reconcilekit/reconcilekit/reconcile"
 )
@@ -201,6 +204,13 @@ func TestFaultOfTheStagesAsAWholeComesBeforeAnyWrite(t *testing.T) {
 			err = e.syncStages(stage("Same", configMap("a")), stage("Same", configMap("b")))
 			assert.ErrorContains(e, err, "the condition Same of stage 2: an earlier stage has it too")
 
+			err = e.syncStages(stage("BackedUp", configMap("a")), stage("backed up", configMap("b")))
+			assert.ErrorContains(e, err, "the condition backed up of stage 2: an earlier stage has it too")
+
+			for _, abnormal := range []string{conditions.Stalled, conditions.Reconciling} {
+				assert.ErrorContains(e, e.syncStages(stage(abnormal, configMap("a"))), "True would mean that the owner is not ready")
+			}
+
 			err = e.children.SyncStages(e.ctx, conditionless, stage("", configMap("a")), stage("Second", configMap("b")))
 			assertClass(e, err, reconcile.ClassBlocked, "InvalidOwner")
 			assert.ErrorContains(e, err, "the condition Second of stage 2")
@@ -253,6 +263,21 @@ func TestStagesStopAtAnOverloadedServer(t *testing.T) {
 	})
 }
 
+func TestOverloadedServerLeavesTheConditionOfASettledStageTrue(t *testing.T) {
+	each(t, []mode{withSource}, staged, func(e *env) {
+		sync := func(version string) error {
+			return e.syncStages(stage("Configured", configMap("config", "version", version)), stage("Serving", configMap("server")))
+		}
+		require.NoError(e, sync("1"))
+		e.seen(configMap("server"))
+		e.intercept(func(*http.Request, http.RoundTripper) (*http.Response, error) {
+			return respond(apierrors.NewTooManyRequests("busy", 0)), nil
+		})
+		require.Error(e, sync("2"))
+		assert.ElementsMatch(e, []string{"Configured=False/Throttled", "Serving=True/Succeeded"}, e.stageConditions())
+	})
+}
+
 func TestTeardownDeletesStraysAndThenStagesFromLastToFirst(t *testing.T) {
 	each(t, allModes, staged, func(e *env) {
 		order := []string{"stray", "last", "middle", "first"}
@@ -291,5 +316,27 @@ func TestTeardownNeedsOnePassIfNothingLingers(t *testing.T) {
 		require.NoError(e, e.children.Teardown(e.ctx, e.owner, stage("", configMap("first")), stage("", secret("uncached"))))
 		assert.False(e, e.exists(configMap("first")))
 		assert.False(e, e.exists(secret("uncached")))
+	})
+}
+
+func TestTeardownRefusesAChildInTwoStages(t *testing.T) {
+	each(t, []mode{faked}, staged, func(e *env) {
+		e.sync(configMap("twice"), configMap("stray"))
+		e.sends(func() {
+			err := e.children.Teardown(e.ctx, e.owner, stage("", configMap("twice")), stage("", configMap("twice")))
+			assertClass(e, err, reconcile.ClassBlocked, "InvalidChild")
+			assert.ErrorContains(e, err, "twice: it is listed twice")
+		})
+	})
+}
+
+func TestTeardownFindsAChildInAnotherNamespaceThatTheCacheLacks(t *testing.T) {
+	each(t, cachedModes, staged.with(func(s *setup) { s.CrossNamespace = true }), func(e *env) {
+		other := testcluster.Namespace(e, e.admin)
+		e.apply(in(configMap("far"), other))
+		e.restart()
+		e.owner.DeletionTimestamp = ptr.To(metav1.Now())
+		require.NoError(e, e.children.Teardown(e.ctx, e.owner, stage("", in(configMap("far"), other))))
+		assert.False(e, e.exists(in(configMap("far"), other)), "no garbage collector will delete it")
 	})
 }

@@ -210,6 +210,16 @@ func (r *Reader) GetLive(ctx context.Context, ref Ref) (View, error) {
 	return View{Object: obj, Live: true}, nil
 }
 
+// GetWhole is GetLive in the scheme's Go type for the kind, or unstructured if it has none.
+func (r *Reader) GetWhole(ctx context.Context, ref Ref) (View, error) {
+	ref.Form = &unstructured.Unstructured{}
+	typed, _ := r.client.Scheme().New(ref.Kind.GVK)
+	if form, registered := typed.(client.Object); registered {
+		ref.Form = form
+	}
+	return r.GetLive(ctx, ref)
+}
+
 // GetOwner returns the owner as the API server has it, or nil if it has gone or has a successor.
 func (r *Reader) GetOwner(ctx context.Context, owner marks.Owner) (client.Object, error) {
 	obj, err := r.fetch(ctx, owner.Kind, owner.Object, client.ObjectKeyFromObject(owner))
