@@ -84,7 +84,8 @@ func (c *Children) prune(ctx context.Context, owner marks.Owner, keep sets.Set[k
 	for _, key := range slices.SortedFunc(maps.Keys(candidates), byName) {
 		ch := c.childAt(owner, c.cache.Listed(key).Ref(key), nil)
 		if err := ch.remove(ctx, candidates[key], scope, &report); err != nil {
-			if errs = append(errs, err); refusal.ServerUnavailable(err) {
+			errs = append(errs, err)
+			if refusal.ServerUnavailable(err) {
 				break
 			}
 		}
@@ -114,7 +115,8 @@ func (c *Children) pruneCandidates(ctx context.Context, owner marks.Owner, keep 
 	for _, kind := range c.cache.AllListed() {
 		views, err := c.cache.Labelled(ctx, kind, owner, c.opts.CrossNamespace, lastChance)
 		if err != nil {
-			if errs = append(errs, fmt.Errorf("listing %s to prune: %w", kind.ID, err)); refusal.ServerUnavailable(err) {
+			errs = append(errs, fmt.Errorf("listing %s to prune: %w", kind.ID, err))
+			if refusal.ServerUnavailable(err) {
 				return nil, errs
 			}
 		}

@@ -107,7 +107,8 @@ func notReplaced(verdict plan.Verdict, diagnosis plan.Diagnosis, refusal error) 
 	if len(fields) > 0 {
 		message = strings.Join(fields[:min(len(fields), mostNamed)], ", ")
 	}
-	switch message += " cannot be changed in place"; {
+	message += " cannot be changed in place"
+	switch {
 	case verdict != plan.NotAsked:
 		message += ", and the child is not replaced, as " + why
 	case why != "":
@@ -120,6 +121,9 @@ func notReplaced(verdict plan.Verdict, diagnosis plan.Diagnosis, refusal error) 
 func (a *application) growClaims(ctx context.Context, stored, desired map[string]any) error {
 	if !a.ref.Kind.Is("apps", "StatefulSet") {
 		return nil
+	}
+	if err := statefulset.CheckTemplatesStay(stored, desired); err != nil {
+		return outcome.Blocked(reasonImmutable, err)
 	}
 	growths, err := statefulset.Growths(a.Key.Name, stored, desired)
 	if err != nil || len(growths) == 0 {

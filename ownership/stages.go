@@ -108,7 +108,8 @@ func (c *Children) prepareStages(owner marks.Owner, stages []Stage, listed sets.
 		members[i] = make([]member, len(stage.Children))
 		for j, desired := range stage.Children {
 			ch, err := c.writable(owner, desired)
-			if members[i][j] = (member{ch, err}); ch != nil {
+			members[i][j] = member{ch, err}
+			if ch != nil {
 				if err := ch.listOnce(listed); err != nil {
 					return nil, err
 				}
@@ -173,10 +174,12 @@ func syncStage(ctx context.Context, members []member, repairOnly bool, unavailab
 // applyAll sets unavailable if the API server is overloaded or out of reach, and starts no child once that is set.
 func applyAll(ctx context.Context, members []*member, repairOnly bool, unavailable *atomic.Bool) {
 	parallel.Each(members, stageConcurrency, func(m *member) {
-		if m.err = errPostponed; unavailable.Load() {
+		if unavailable.Load() {
+			m.err = errPostponed
 			return
 		}
-		if _, m.err = m.apply(ctx, repairOnly); refusal.ServerUnavailable(m.err) {
+		_, m.err = m.apply(ctx, repairOnly)
+		if refusal.ServerUnavailable(m.err) {
 			unavailable.Store(true)
 		}
 	})

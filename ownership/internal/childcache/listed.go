@@ -79,7 +79,8 @@ type Ref struct {
 func (r *Reader) Ref(kind *kinds.Kind, key kinds.Key, obj client.Object) Ref {
 	ref := Ref{Kind: kind, Key: key, Form: obj}
 	if l := r.Listed(key); l != nil && l.Kind == kind {
-		if ref.listed = l; !kinds.IsMetadata(l.prototype) {
+		ref.listed = l
+		if !kinds.IsMetadata(l.prototype) {
 			ref.Form = l.prototype
 		}
 	}
