@@ -27,31 +27,43 @@ func TestCommand(t *testing.T) {
 		t.Skip("compiles controller-runtime")
 	}
 	t.Parallel()
-	project := realProject(t)
-	tool := buildCommand(t)
-
-	copied := t.TempDir()
-	require.NoError(t, os.CopyFS(copied, os.DirFS(analysistest.TestData())))
-	gopath := []string{"GO111MODULE=off", "GOPATH=" + copied}
-	cases := filepath.Join(copied, "src", "example.com")
+	project, tool := realProject(t), buildCommand(t)
+	cases, gopath := standInProject(t)
 	want := findings(run(t, cases, foundSomething, gopath, tool, "./..."))
 	require.NotEmpty(t, want)
 
 	t.Run("finds the same with the real packages", func(t *testing.T) {
 		require.Equal(t, want, findings(run(t, project, foundSomething, nil, tool, "./...")))
 	})
-	t.Run("finds the same as a vet tool, and then notices a marker in a package that is not imported", func(t *testing.T) {
-		require.Equal(t, want, findings(run(t, cases, 1, gopath, "go", "vet", "-vettool="+tool, "./...")))
-		require.Contains(t, strings.Join(want, "\n"), "owner/owner.go")
-		marker := "package roles\n\n// +kubebuilder:rbac:groups=*,resources=*,verbs=*\n"
-		require.NoError(t, os.WriteFile(filepath.Join(cases, "rbac", "roles", "admin.go"), []byte(marker), 0o600))
-		require.Empty(t, run(t, cases, 0, gopath, "go", "vet", "-vettool="+tool, "./rbac/owner"))
-	})
 	t.Run("makes fixes that compile and leave fewer findings", func(t *testing.T) {
 		run(t, project, 0, nil, tool, "-fix", "./...")
 		// Code that does not compile would give another exit code.
 		require.Less(t, len(findings(run(t, project, foundSomething, nil, tool, "./..."))), len(want))
 	})
+}
+
+func TestSlowAVetToolFindsTheSameAndNoticesAMarkerInAPackageThatIsNotImported(t *testing.T) {
+	if os.Getenv("RECONCILEKIT_SLOW") != "1" {
+		t.Skip("set RECONCILEKIT_SLOW=1 to run it")
+	}
+	t.Parallel()
+	tool := buildCommand(t)
+	cases, gopath := standInProject(t)
+	want := findings(run(t, cases, foundSomething, gopath, tool, "./..."))
+	require.Equal(t, want, findings(run(t, cases, 1, gopath, "go", "vet", "-vettool="+tool, "./...")))
+
+	require.Contains(t, strings.Join(want, "\n"), "owner/owner.go")
+	marker := "package roles\n\n// +kubebuilder:rbac:groups=*,resources=*,verbs=*\n"
+	require.NoError(t, os.WriteFile(filepath.Join(cases, "rbac", "roles", "admin.go"), []byte(marker), 0o600))
+	require.Empty(t, run(t, cases, 0, gopath, "go", "vet", "-vettool="+tool, "./rbac/owner"))
+}
+
+// standInProject copies the cases and the stand-ins. It returns the folder of the cases, and the environment that builds them.
+func standInProject(t *testing.T) (dir string, env []string) {
+	t.Helper()
+	copied := t.TempDir()
+	require.NoError(t, os.CopyFS(copied, os.DirFS(analysistest.TestData())))
+	return filepath.Join(copied, "src", "example.com"), []string{"GO111MODULE=off", "GOPATH=" + copied}
 }
 
 func buildCommand(t *testing.T) string {
