@@ -31,22 +31,28 @@ func TestCommand(t *testing.T) {
 	cases, gopath := standInProject(t)
 	want := findings(run(t, cases, foundSomething, gopath, tool, "./..."))
 	require.NotEmpty(t, want)
-
-	t.Run("finds the same with the real packages", func(t *testing.T) {
-		require.Equal(t, want, findings(run(t, project, foundSomething, nil, tool, "./...")))
-	})
-	t.Run("makes fixes that compile and leave fewer findings", func(t *testing.T) {
-		run(t, project, 0, nil, tool, "-fix", "./...")
-		// Code that does not compile would give another exit code.
-		require.Less(t, len(findings(run(t, project, foundSomething, nil, tool, "./..."))), len(want))
-	})
+	require.Equal(t, want, findings(run(t, project, foundSomething, nil, tool, "./...")))
 }
 
-func TestSlowAVetToolFindsTheSameAndNoticesAMarkerInAPackageThatIsNotImported(t *testing.T) {
+func slow(t *testing.T) {
+	t.Helper()
 	if os.Getenv("RECONCILEKIT_SLOW") != "1" {
 		t.Skip("set RECONCILEKIT_SLOW=1 to run it")
 	}
 	t.Parallel()
+}
+
+func TestSlowFixesCompileAndLeaveFewerFindings(t *testing.T) {
+	slow(t)
+	project, tool := realProject(t), buildCommand(t)
+	before := findings(run(t, project, foundSomething, nil, tool, "./..."))
+	run(t, project, 0, nil, tool, "-fix", "./...")
+	// Code that does not compile would give another exit code.
+	require.Less(t, len(findings(run(t, project, foundSomething, nil, tool, "./..."))), len(before))
+}
+
+func TestSlowAVetToolFindsTheSameAndNoticesAMarkerInAPackageThatIsNotImported(t *testing.T) {
+	slow(t)
 	tool := buildCommand(t)
 	cases, gopath := standInProject(t)
 	want := findings(run(t, cases, foundSomething, gopath, tool, "./..."))
