@@ -72,7 +72,8 @@ func (m *mutation) run(ctx context.Context) (err error) {
 		return err
 	}
 	err = m.untilDone(ctx, &m.live, m.step)
-	if m.report(ctx, &m.change); err != nil {
+	m.report(ctx, &m.change)
+	if err != nil {
 		return err
 	}
 	m.c.repairs.Wrote(m.anyContent())
@@ -137,7 +138,8 @@ func (m *mutation) step(ctx context.Context) (next, error) {
 	if err := m.begin(&m.change, m.action(relation), m.anyContent()); err != nil {
 		return done, err
 	}
-	if m.Mark(after, ""); wasApplied { // Or Sync would take it for a child of Apply that has lost its hash.
+	m.Mark(after, "")
+	if wasApplied { // Or Sync would take it for a child of Apply that has lost its hash.
 		after.SetManagedFields(fieldset.WithoutApply(before, m.Manager))
 	}
 	reply, err := m.writer().Patch(ctx, m.live, before, after, m.Manager)

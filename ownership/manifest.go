@@ -33,17 +33,20 @@ func (ch *child) isClusterRole() bool {
 
 // manifest returns what to apply to the live child, which for most children is simply the desired one.
 func (a *application) manifest() (m write.Manifest, err error) {
-	if m.Hash = a.hash; len(a.yield) == 0 && !a.isClusterRole() {
+	m.Hash = a.hash
+	if len(a.yield) == 0 && !a.isClusterRole() {
 		return m, nil
 	}
-	if m.Document, err = a.document(); err != nil || len(a.yield) == 0 || !a.live.Exists() {
+	m.Document, err = a.document()
+	if err != nil || len(a.yield) == 0 || !a.live.Exists() {
 		return m, err
 	}
 	live, want, yielded, err := a.yielded(m.Document)
 	if err != nil {
 		return m, err
 	}
-	if m.Document = yielded.Apply(live, want).Document(); len(yielded.Carried) > 0 {
+	m.Document = yielded.Apply(live, want).Document()
+	if len(yielded.Carried) > 0 {
 		m.Hash = a.carryingHash()
 	}
 	return m, nil
@@ -129,7 +132,8 @@ func (a *application) completeHandover(ctx context.Context) error {
 	if found, err := a.shareInherited(ctx); !found || err != nil {
 		return err
 	}
-	if a.rememberVerified(false); !a.handsOver() {
+	a.rememberVerified(false)
+	if !a.handsOver() {
 		return nil
 	}
 	return handover.Store(ctx, a.c.client, &a.Child, nil)

@@ -122,7 +122,8 @@ func (r *Repairs) Repaired(a Attempt, edit Edit) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	h, now := r.history(a), r.clock.Now()
-	if h.edit = edit; h.delay == 0 {
+	h.edit = edit
+	if h.delay == 0 {
 		h.repairs = append(h.repairs, now)
 		r.histories.Set(a, h, repairWindow)
 		return
