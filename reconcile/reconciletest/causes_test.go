@@ -27,7 +27,7 @@ func TestFailuresAreJoinedWhenOnesDamageLiesWithinTheOthers(t *testing.T) {
 		for i, paths := range tc.failures {
 			f := &failure{rule: ruleDiffers, step: i}
 			for path := range strings.SplitSeq(paths, ",") {
-				f.with(damage{path: strings.Fields(path)})
+				f = f.with(damage{path: strings.Fields(path)})
 			}
 			c.failures = append(c.failures, f)
 		}

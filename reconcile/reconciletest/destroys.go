@@ -19,7 +19,7 @@ func (r *run) confirmNothingDestroyed() error {
 		collected := ch.by == byCollector && !r.deletedEarly
 		avoidable := ch.by == byReconciler || collected
 		if avoidable && ch.deletes() && r.isKept(ch.key) {
-			f.with(r.damageTo(ch.key, " was deleted by "+string(ch.by)))
+			f = f.with(r.damageTo(ch.key, " was deleted by "+string(ch.by)))
 		}
 	}
 	if len(f.damage) == 0 {

@@ -101,7 +101,7 @@ func (r *run) confirmNoIdleWrites(sent []write) error {
 			f.write = w.Request
 		}
 		what := Request{Verb: w.Verb, Resource: w.Resource, Subresource: w.Subresource}
-		f.with(damage{[]string{what.String(), w.Name}, w.String() + " is sent although it changes nothing."})
+		f = f.with(damage{[]string{what.String(), w.Name}, w.String() + " is sent although it changes nothing."})
 	}
 	if len(seen) == 0 {
 		return nil

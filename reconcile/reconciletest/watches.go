@@ -89,7 +89,8 @@ func (o *ownInformers) catchUp(ctx context.Context) error {
 		defer o.mu.Unlock()
 		for _, s := range o.streams {
 			hasNews, behind := s.progress()
-			if o.stirred = o.stirred || hasNews; behind {
+			o.stirred = o.stirred || hasNews
+			if behind {
 				return false, nil
 			}
 		}
@@ -142,13 +143,15 @@ func (s *stream) progress() (hasNews, behind bool) {
 
 func (s *stream) Read(buffer []byte) (n int, err error) {
 	if len(s.rest) == 0 {
-		if s.line, err = s.lines.ReadBytes('\n'); len(s.line) == 0 {
+		s.line, err = s.lines.ReadBytes('\n')
+		if len(s.line) == 0 {
 			return 0, err
 		}
 		s.rest = s.line
 	}
 	n = copy(buffer, s.rest)
-	if s.rest = s.rest[n:]; len(s.rest) == 0 {
+	s.rest = s.rest[n:]
+	if len(s.rest) == 0 {
 		s.noteRead(s.line)
 	}
 	return n, nil
