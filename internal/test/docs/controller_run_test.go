@@ -1,8 +1,6 @@
 package docs
 
 import (
-	"context"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -10,7 +8,6 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -24,16 +21,12 @@ var cluster = testcluster.Shared{Options: testcluster.Options{CRDs: v1.CRDs()}}
 
 func TestMain(m *testing.M) { cluster.Run(m) }
 
-func TestTheWholeControllerTakesAnAppFromInvalidToGone(t *testing.T) {
+func TestTheWholeControllerTakesAnAppFromInvalidToReady(t *testing.T) {
 	ctx, cfg := t.Context(), cluster.Get(t).Config
 	c, err := client.New(cfg, client.Options{Scheme: v1.NewScheme()})
 	require.NoError(t, err)
 	mgr := testcluster.NewManager(t, cfg, ctrl.Options{Scheme: c.Scheme()})
-	var deregistered atomic.Bool
-	r := &AppReconciler{Client: mgr.GetClient(), deregister: func(context.Context, *v1.App) error {
-		deregistered.Store(true)
-		return nil
-	}}
+	r := &AppReconciler{Client: mgr.GetClient()}
 	require.NoError(t, r.SetupWithManager(mgr))
 	testcluster.StartManager(t, mgr)
 
@@ -68,8 +61,4 @@ func TestTheWholeControllerTakesAnAppFromInvalidToGone(t *testing.T) {
 	}
 	require.NoError(t, c.Status().Update(ctx, workload))
 	await(conditions.Ready, "Succeeded")
-
-	require.NoError(t, c.Delete(ctx, app))
-	require.Eventually(t, func() bool { return apierrors.IsNotFound(c.Get(ctx, key, app)) }, time.Minute, 20*time.Millisecond)
-	assert.True(t, deregistered.Load())
 }

@@ -7,21 +7,20 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/reconcilekit/reconcilekit/finalizer"
 	v1 "github.com/reconcilekit/reconcilekit/internal/test/testapi"
 	"github.com/reconcilekit/reconcilekit/ownership"
 	"github.com/reconcilekit/reconcilekit/reconcile"
 )
 
-// AppReconciler is the README's whole controller.
+// AppReconciler is the controller of the README and of "A first operator".
 type AppReconciler struct {
 	client.Client
+	Scheme   *runtime.Scheme
 	children *ownership.Children
-	// deregister releases what an App holds outside the cluster.
-	deregister func(context.Context, *v1.App) error
 }
 
 func (r *AppReconciler) SetupWithManager(mgr ctrl.Manager) (err error) {
@@ -32,8 +31,7 @@ func (r *AppReconciler) SetupWithManager(mgr ctrl.Manager) (err error) {
 		return err
 	}
 	loop, err := reconcile.New(r.Client, &v1.App{}, r.sync, reconcile.Options[*v1.App]{
-		Finalizer: finalizer.Finalizer[*v1.App]{Name: "example.com/cleanup", Cleanup: r.deregister},
-		Recorder:  mgr.GetEventRecorder("app"),
+		Recorder: mgr.GetEventRecorder("app"),
 	})
 	if err != nil {
 		return err
