@@ -115,7 +115,7 @@ generate: $(CONTROLLER_GEN) ## Regenerate CRDs, RBAC and deep-copy code
 	$(CONTROLLER_GEN) object crd paths=./internal/test/testapi/... output:crd:dir=internal/test/testapi/crd
 	$(CONTROLLER_GEN) $(call generators,locust) crd:allowDangerousTypes=true,generateEmbeddedObjectMeta=true
 	$(CONTROLLER_GEN) $(call generators,cfp) crd
-	$(if $(wildcard examples/valkey),$(CONTROLLER_GEN) $(call generators,valkey) crd)
+	$(CONTROLLER_GEN) $(call generators,valkey) crd
 
 generators = paths=./examples/$(1)/... object rbac:roleName=$(1)-operator \
 	output:crd:dir=examples/$(1)/config/crd/bases output:rbac:dir=examples/$(1)/config/rbac

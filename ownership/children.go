@@ -38,7 +38,8 @@ type Options struct {
 	OptionalKinds []client.Object
 
 	// Policy says how each child is treated. It is asked for each child of each call, CreateOrUpdate too, so
-	// keep it cheap. Nil means the zero Policy. New refuses it together with OnChange.
+	// keep it cheap. Before a deletion it is asked about the stored child, in the Go form that Kinds has.
+	// Nil means the zero Policy. New refuses it together with OnChange.
 	Policy func(owner, desired client.Object) Policy
 	// OnChange is a short form of Policy, for one that sets only the Strategy.
 	OnChange func(desired client.Object) Strategy

@@ -110,16 +110,11 @@ type env struct {
 	stopSource func()
 }
 
-// testClock is the real time, which a test can put forward. Its timers run only if asked to.
+// testClock is the real time. Its timers run only if asked to.
 type testClock struct {
 	clock.RealClock
 	timers bool
-	ahead  atomic.Int64
 }
-
-func (c *testClock) Now() time.Time                  { return time.Now().Add(time.Duration(c.ahead.Load())) }
-func (c *testClock) Since(t time.Time) time.Duration { return c.Now().Sub(t) }
-func (c *testClock) advance(d time.Duration)         { c.ahead.Add(int64(d)) }
 
 func (c *testClock) AfterFunc(d time.Duration, f func()) clock.Timer {
 	if !c.timers {

@@ -37,6 +37,9 @@ const (
 	// on persistentvolumeclaims. Asking for less is Blocked. Claims that an earlier StatefulSet left behind do not
 	// grow when a new one is created.
 	//
+	// Dropping or renaming a claim template is Blocked. If you add one, delete the Pods yourself, one by one, as a
+	// running Pod cannot be given a volume.
+	//
 	// Between the delete and the create, the Pods have no owner. If your owner is deleted just then, they go on
 	// running. To rule that out, delete them by label in your finalizer's cleanup.
 	RecreateKeepingPods

@@ -43,7 +43,6 @@ func TestChildIsReplacedOnlyIfEveryConditionHolds(t *testing.T) {
 		"all hold":                    {func(*Evidence) {}, Replace},
 		"not asked":                   {func(e *Evidence) { e.Asked = false }, NotAsked},
 		"retained":                    {func(e *Evidence) { e.Retained = true }, IsRetained},
-		"a policy refused":            {func(e *Evidence) { e.OwnValidation = false }, NotOwnValidation},
 		"not our change":              {func(e *Evidence) { e.OurChange = false }, NotOurChange},
 		"claims would go":             {func(e *Evidence) { e.DeletesClaims = true }, WouldDeleteClaims},
 		"claims stay with their Pods": {func(e *Evidence) { e.DeletesClaims, e.KeepsPods, e.AdoptsPods = true, true, true }, Replace},
@@ -51,7 +50,7 @@ func TestChildIsReplacedOnlyIfEveryConditionHolds(t *testing.T) {
 		"no dry run yet":              {func(e *Evidence) { e.NewChild = NotTried }, TryNewChild},
 		"new child refused":           {func(e *Evidence) { e.NewChild = Rejected }, NewChildRejected},
 	} {
-		evidence := Evidence{Asked: true, OwnValidation: true, OurChange: true, NewChild: Accepted}
+		evidence := Evidence{Asked: true, OurChange: true, NewChild: Accepted}
 		c.change(&evidence)
 		assert.Equal(t, c.want, MayReplace(evidence), name)
 	}

@@ -1,12 +1,11 @@
 package plan
 
-// Evidence is what is known when an update has been refused for changing an immutable field.
+// Evidence is what is known once Diagnose has found that the kind's own validation refuses an immutable field.
+// A policy's denial never gets this far.
 type Evidence struct {
 	// Asked is true if the strategy is to replace the child. KeepsPods is true if its dependents are to stay.
 	Asked, KeepsPods bool
 	Retained         bool
-	// OwnValidation is true if the kind's own validation refused, and not a policy.
-	OwnValidation bool
 	// OurChange is true if we changed the desired child in the refused field, and that is why it is refused.
 	OurChange bool
 	// DeletesClaims is true if deleting the child with its dependents would delete volume claims.
@@ -34,7 +33,6 @@ type Verdict int
 const (
 	NotAsked Verdict = iota
 	IsRetained
-	NotOwnValidation
 	NotOurChange
 	WouldDeleteClaims
 	WouldStrandPods
@@ -50,8 +48,6 @@ func MayReplace(e Evidence) Verdict {
 		return NotAsked
 	case e.Retained:
 		return IsRetained
-	case !e.OwnValidation:
-		return NotOwnValidation
 	case !e.OurChange:
 		return NotOurChange
 	case e.DeletesClaims && !e.KeepsPods:
