@@ -56,7 +56,7 @@ programs: ## Install etcd, the Kubernetes servers, kubectl, Locust and Valkey in
 	@hack/install-programs.sh
 
 .PHONY: test test-slow test-newest test-oldest test-kube-1.37 fuzz
-test: programs bin/newest.work ## Run every test on a real control plane, most with the race detector
+test: programs bin/newest.work ## Run all but the slow tests on a real control plane, most with the race detector
 	@echo "Compiling and testing. The first time, nothing is printed for a few minutes."
 	$(call each,$(FLOOR_MODULES),$(ASSETS) $(FLOOR) $(GO_TEST) $(TESTFLAGS) ./...)
 	@echo "test: the benchmark and the heap, without the race detector"
@@ -163,7 +163,7 @@ bin/promtool/promtool:
 	hack/install-promtool.sh "$(CURDIR)/$(@D)"
 
 .PHONY: bench
-bench: programs ## Compare requests, CPU and memory with four other ways to write an operator; BENCHFLAGS=-h lists options
+bench: programs ## Compare requests, latency, CPU and memory with other ways to write an operator; BENCHFLAGS=-h lists options
 	cd internal/test/bench && $(ASSETS) go run . $(BENCHFLAGS)
 	$(if $(BENCHFLAGS),,cd internal/test/bench && $(ASSETS) go test -run='^$$' -bench=. -benchtime=5x)
 
