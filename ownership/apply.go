@@ -62,14 +62,23 @@ func (ch *child) apply(ctx context.Context, repairOnly bool) (changed bool, err 
 // applyIfSettled is apply for a child that Source's cache shows to need nothing. It never waits or sends a request.
 func (ch *child) applyIfSettled(ctx context.Context) (settled bool, err error) {
 	cached, known := ch.c.cache.Peek(ctx, ch.ref)
-	if cached == nil || known.VerifiedVersion == 0 {
+	if cached == nil {
 		return false, nil
 	}
 	wish, err := ch.wish()
-	if err != nil || !ch.verified(wish, cached, known) {
+	if err != nil {
 		return false, nil
 	}
-	return true, ch.named(ch.finish(wish, childcache.View{Object: cached}, nil))
+	live := childcache.View{Object: cached}
+	if !ch.verified(wish, cached, known) {
+		// After a restart every child comes here, and to judge one costs less than to start a goroutine for it.
+		a := &application{child: ch, wish: wish, known: known, live: live}
+		if !a.needsNothing() {
+			return false, nil
+		}
+		a.rememberVerified(false)
+	}
+	return true, ch.named(ch.finish(wish, live, nil))
 }
 
 // finish hands the live child to the caller, unless there is an error to report.
@@ -105,12 +114,31 @@ type application struct {
 	inherited *handover.Note
 }
 
-func (a *application) run(ctx context.Context) (err error) {
+// prepare works out what judge needs of the desired child.
+func (a *application) prepare() (err error) {
 	if a.yield, err = a.yieldPaths(); err != nil {
 		return err
 	}
 	a.cacheLacksManagedFields = a.live.Exists() && a.live.LacksManagedFields() && childcache.HasVersions(a.live.Object)
 	a.hash = a.codec().Hash(a.desired, a.Owner.ID, a.Key)
+	return nil
+}
+
+// needsNothing reports whether run would be done at its first step, with no request. The child must exist.
+func (a *application) needsNothing() bool {
+	relation, _ := a.Whose(a.live.Object)
+	plainlyOurs := relation == marks.Ours && a.live.GetDeletionTimestamp() == nil && !a.needsManagedFieldsToClaim(a.live)
+	if !plainlyOurs || a.handoverPending() || a.prepare() != nil {
+		return false
+	}
+	state, err := a.judge()
+	return err == nil && plan.Next(state) == plan.Done
+}
+
+func (a *application) run(ctx context.Context) error {
+	if err := a.prepare(); err != nil {
+		return err
+	}
 	defer func() { a.report(ctx, &a.change) }() // A later step's failure does not undo an earlier one's write.
 	if err := a.untilDone(ctx, &a.live, a.step); err != nil {
 		return err
