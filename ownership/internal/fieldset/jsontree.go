@@ -10,8 +10,9 @@ import (
 // node is a JSON value whose strings point into the text that it was parsed from. Its methods accept a nil
 // receiver, which stands for an absent value.
 //
-// Only Intact uses it, which runs for every child after a restart. That pass must stay under twice the CPU time
-// of a hand-written controller's, and decoding with fieldpath and into maps alone takes more: see BenchmarkDecode.
+// Only Intact uses it, which runs for every child after a restart. That pass must stay under twice the CPU time of a
+// careful hand-written controller's, and takes about 1.5 times. Decoding with fieldpath and into maps takes four times
+// as long as this parser, and would bring the pass to nearly 3: see BenchmarkDecode.
 type node struct {
 	key   string // its name in the enclosing object
 	text  string // a string's value, or a number, true, false or null as written
