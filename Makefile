@@ -58,9 +58,9 @@ programs: ## Install etcd, the Kubernetes servers, kubectl, Locust and Valkey in
 .PHONY: test test-slow test-newest test-oldest test-kube-1.37 fuzz
 test: programs bin/newest.work ## Run all but the slow tests on a real control plane, most with the race detector
 	@echo "Compiling and testing. The first time, nothing is printed for a few minutes."
-	$(call each,$(FLOOR_MODULES),$(ASSETS) $(FLOOR) $(GO_TEST) $(TESTFLAGS) ./...)
-	@echo "test: the benchmark and the heap, without the race detector"
-	@$(ASSETS) $(NEWEST) $(GO_TEST) $(TESTFLAGS) ./internal/test/bench/...
+	$(call each,$(FLOOR_MODULES),$(ASSETS) $(FLOOR) $(GO_TEST) $(TESTFLAGS) $$($(FLOOR) go list ./... | grep -v /examples/))
+	@echo "test: the examples, the benchmark and the heap, without the race detector"
+	@$(ASSETS) $(NEWEST) $(GO_TEST) $(TESTFLAGS) ./examples/... ./internal/test/bench/...
 	@$(ASSETS) $(NEWEST) $(GO_TEST) -run=TestHeap $(TESTFLAGS) ./internal/test/faults
 
 test-slow: programs ## Run the tests named TestSlow..., which skip unless RECONCILEKIT_SLOW=1

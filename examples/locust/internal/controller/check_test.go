@@ -84,20 +84,18 @@ func podStatus(phase corev1.PodPhase, state corev1.ContainerState) corev1.PodSta
 	return corev1.PodStatus{Phase: phase, ContainerStatuses: []corev1.ContainerStatus{{Name: resources.Container, State: state}}}
 }
 
-// Each fault costs a run for every write. Those kept here are the ones that could repeat a load or leave it running.
-func TestCrashesAndLostWritesNeverRepeatARun(t *testing.T) {
-	checkFaults(t, "429", "conflict", "crash-before", "stale", "second-controller", "delete", "recreate")
-}
+// Each fault costs a run for every write. A crash is the likeliest to repeat a load.
+func TestACrashAfterAnyWriteNeverRepeatsARun(t *testing.T) { checkFaults(t, "crash-after") }
 
 func TestSlowNoFaultRepeatsARun(t *testing.T) {
 	if os.Getenv("RECONCILEKIT_SLOW") != "1" {
 		t.Skip("set RECONCILEKIT_SLOW=1")
 	}
-	checkFaults(t)
+	checkFaults(t, "")
 }
 
-// checkFaults plays a run that passes and one that is aborted, under every fault but those in skip.
-func checkFaults(t *testing.T, skip ...string) {
+// checkFaults plays a run that passes and one that is aborted, under one fault or, if only is empty, under all.
+func checkFaults(t *testing.T, only string) {
 	t.Parallel()
 	create := func(ctx context.Context, c client.Client, namespace string) error {
 		return c.Create(ctx, &v2.LocustTest{
@@ -126,7 +124,7 @@ func checkFaults(t *testing.T, skip ...string) {
 	report, err := reconciletest.Check(t.Context(), cluster.Get(t).Config, reconciletest.Scenario{
 		Options:   managerOptions(t),
 		Setup:     Setup,
-		Skip:      skip,
+		Only:      only,
 		StandIn:   nodes{}.act,
 		Invariant: onlyTheRecordedJobIsReleased,
 		Known:     map[string]string{"failing": "an aborted test ends with a Terminal error"},

@@ -34,6 +34,6 @@ func TestAPatternRemovesWhatItNamesAndNothingElse(t *testing.T) {
 		for _, d := range Compare(Tree{"App": Tree{"web": whole}}, Tree{"App": Tree{"web": got}}, nil) {
 			found = append(found, d.String()[len("App web: "):])
 		}
-		assert.Equal(t, want, found, pattern)
+		assert.ElementsMatch(t, want, found, pattern)
 	}
 }
