@@ -3,6 +3,7 @@ package ownership
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -114,6 +115,10 @@ func (ch *child) report(ctx context.Context, p *pendingChange) {
 	}
 	if ch.c.opts.Observe != nil {
 		change.Child = ch.copyForAuthor(p.after)
+	}
+	// A misspelt path, or a yielded field that keeps our value out, would otherwise leave no trace.
+	if yield := ch.policy.Yield; len(yield) > 0 && p.before != nil {
+		ctx = log.IntoContext(ctx, log.FromContext(ctx).WithValues("yield", bounded(slices.Clone(yield))))
 	}
 	ch.c.announce(ctx, ch.Key, change)
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/go-logr/logr"
 	"github.com/go-logr/logr/funcr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -285,6 +286,21 @@ func TestAnOddKeyOrManagerStaysText(t *testing.T) {
 		e.apply(child())
 		_, text := w.told(ownership.ActionRepair, `100%d "x"`, `spec.values["%s\n\"]\x1b[0m"]`)
 		assert.Contains(e, text, `: spec.values["%s\n\"]\x1b[0m"], changed by "100%d \"x\""`)
+	})
+}
+
+func TestARepairsLogLineShowsAMisspeltYield(t *testing.T) {
+	misspelt := configMaps.with(func(s *setup) {
+		s.Policy = func(_, _ client.Object) ownership.Policy { return ownership.Policy{Yield: []string{"data.mod"}} }
+	})
+	each(t, []mode{direct}, misspelt, func(e *env) {
+		e.apply(configMap("web", "mode", "ours"))
+		e.edit(configMap("web"), `{"data":{"mode":"theirs"}}`)
+		var line string
+		e.ctx = logr.NewContext(e.ctx, funcr.New(func(_, args string) { line = args }, funcr.Options{}))
+		e.apply(configMap("web", "mode", "ours"))
+		assert.Contains(e, line, `"yield"=["data.mod"]`)
+		assert.Contains(e, line, `"fields"=["data.mode"]`)
 	})
 }
 

@@ -26,7 +26,7 @@ type Stage struct {
 	Children []client.Object
 	// Condition, if set, is the type of a condition of the owner that says how the stage stands. It is True if every
 	// child is as desired and ready. It is set in memory, as conditions.Set does; a Loop then saves it.
-	// Each stage needs a type of its own, other than Stalled and Reconciling.
+	// Each stage needs a type of its own, other than Stalled and Reconciling. A Loop would overwrite Ready.
 	Condition string
 	// Hold, if set, makes the stage wait, and is its error. Use it when the children cannot be built yet.
 	Hold error
@@ -111,7 +111,7 @@ func (c *Children) prepareStages(owner marks.Owner, stages []Stage, listed sets.
 			members[i][j] = member{ch, err}
 			if ch != nil {
 				if err := ch.listOnce(listed); err != nil {
-					return nil, err
+					return nil, fmt.Errorf("%w, the second time in stage %d", err, i+1)
 				}
 			}
 		}

@@ -44,8 +44,11 @@ func (e *env) syncStages(stages ...ownership.Stage) error {
 
 func (e *env) completeJob() {
 	const at = `"2026-01-01T00:00:00Z"`
-	e.editStatus(job(""), `{"startTime":`+at+`,"completionTime":`+at+`,"succeeded":1,
-		"conditions":[{"type":"SuccessCriteriaMet","status":"True"},{"type":"Complete","status":"True"}]}`)
+	conditions := `{"type":"Complete","status":"True"}`
+	if e.mode != faked && serverMinorVersion(e.T) > 30 { // Later versions require what 1.30 refuses.
+		conditions = `{"type":"SuccessCriteriaMet","status":"True"},` + conditions
+	}
+	e.editStatus(job(""), `{"startTime":`+at+`,"completionTime":`+at+`,"succeeded":1,"conditions":[`+conditions+`]}`)
 }
 
 func (e *env) rollOut(version string) {
@@ -199,7 +202,7 @@ func TestFaultOfTheStagesAsAWholeComesBeforeAnyWrite(t *testing.T) {
 		e.sends(func() {
 			err := e.syncStages(stage("", configMap("a"), configMap("twice")), stage("", in(configMap("twice"), e.ns)))
 			assertClass(e, err, reconcile.ClassBlocked, "InvalidChild")
-			assert.ErrorContains(e, err, "twice: it is listed twice")
+			assert.ErrorContains(e, err, "twice: it is listed twice, the second time in stage 2")
 
 			err = e.syncStages(stage("Same", configMap("a")), stage("Same", configMap("b")))
 			assert.ErrorContains(e, err, "the condition Same of stage 2: an earlier stage has it too")

@@ -287,7 +287,8 @@ func TestAPathThatCannotBeYieldedIsBlocked(t *testing.T) {
 	eachWay(t, []mode{faked}, configMaps, func(e *env, write func(client.Object) error) {
 		policy := adjustablePolicy(e)
 		for why, paths := range map[string][]string{
-			"expected a field name": {"", ".data.a", "data..a", "data.a ", "/data/a", "items[0]", "metadata.labels.a/b", "data['a']"},
+			"expected a field name": {"", ".data.a", "data..a", "data.a ", "/data/a", "metadata.labels.a/b"},
+			"cannot pick one item":  {"items[0]", "data['a']"},
 			"must end with":         {`data["a`, `data["a"`},
 			"identity":              {"kind", "apiVersion", "metadata", "metadata.name", `["metadata"].uid`, "metadata.ownerReferences[*]"},
 			"own marks":             {"metadata.labels", "metadata.annotations[*]", "metadata[*]", `metadata.labels["` + ownerLabel + `"]`, `metadata.annotations["` + hashKey + `"]`},

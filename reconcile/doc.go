@@ -6,7 +6,7 @@
 //	if err != nil {
 //		return err
 //	}
-//	return loop.Builder(mgr).Owns(&appsv1.Deployment{}).Complete(loop)
+//	return loop.Builder(mgr).Complete(loop) // Add your watches before Complete.
 //
 // To keep your own Reconcile, classify the error, mark the object and return the result:
 //

@@ -3,13 +3,14 @@ package reconciletest_test
 import (
 	"context"
 	"crypto/rand"
-	"errors"
+	"fmt"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	crreconcile "sigs.k8s.io/controller-runtime/pkg/reconcile"
@@ -26,8 +27,8 @@ func expectReady(ctx context.Context, c client.Client, namespace string) error {
 	if err := c.Get(ctx, client.ObjectKey{Namespace: namespace, Name: "web"}, app); err != nil {
 		return err
 	}
-	if !conditions.IsTrue(app, conditions.Ready) || !conditions.IsCurrent(app, conditions.Ready) {
-		return errors.New("the App is not ready")
+	if ready, _ := conditions.Get(app, conditions.Ready); ready.Status != metav1.ConditionTrue || !conditions.IsCurrent(app, conditions.Ready) {
+		return fmt.Errorf("the App is not ready: %s", ready.Message)
 	}
 	return nil
 }

@@ -92,6 +92,9 @@ func ParsePath(text string) (Path, error) {
 	var path Path
 	for rest := text; rest != "" || path == nil; {
 		step, after, err := parseStep(rest, path == nil)
+		if err != nil && path == nil {
+			return nil, fmt.Errorf(`at its start: %w; write it as in "spec.replicas"`, err)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("after %q: %w", text[:len(text)-len(rest)], err)
 		}
@@ -112,6 +115,9 @@ func parseStep(text string, first bool) (step Step, rest string, err error) {
 			return Step{}, "", errors.New(`a quoted key must end with "]`)
 		}
 		return Step{Name: name}, rest, nil
+	}
+	if strings.HasPrefix(text, "[") && !first {
+		return Step{}, "", errors.New(`a path cannot pick one item of a list; write [*] for each item, or ["key"] for a key of a map`)
 	}
 	name, dotted := strings.CutPrefix(text, ".")
 	if end := strings.IndexFunc(name, needsQuotes); end >= 0 {

@@ -25,9 +25,13 @@ func TestAPathIsReadStepByStep(t *testing.T) {
 }
 
 func TestAMalformedPathSaysWhereItWentWrong(t *testing.T) {
-	for text, after := range map[string]string{"": "", "[*]": "", "a.": "a", "a[0].b": "a", "a[*]b": "a[*]", `a.b["c`: "a.b", "a.*": "a"} {
+	for text, want := range map[string]string{
+		"": "at its start", "[*]": "at its start", "/spec/replicas": `write it as in "spec.replicas"`,
+		"a.": `after "a":`, "a[*]b": `after "a[*]":`, `a.b["c`: `after "a.b":`, "a.*": `after "a":`,
+		"a[0].b": `after "a": a path cannot pick one item`,
+	} {
 		_, err := ParsePath(text)
-		assert.ErrorContains(t, err, `after "`+after+`":`, text)
+		assert.ErrorContains(t, err, want, text)
 	}
 }
 
