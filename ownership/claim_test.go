@@ -215,19 +215,20 @@ func TestNoChildIsCreatedUnderAnOwnerBeingDeleted(t *testing.T) {
 	})
 }
 
-// collectorHasSeenConfigMaps waits until the garbage collector removes a new stray one. It takes a kind's
+// collectorHasSeen waits until the garbage collector removes a new stray object. It takes a kind's
 // events in order, so it then knows all the earlier ones.
-func collectorHasSeenConfigMaps(e *env) {
-	stray := in(configMap("stray"), e.ns)
-	stray.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "gone", UID: "gone"}}
-	require.NoError(e, e.admin.Create(e.ctx, stray))
-	e.eventually(func() bool { return !e.exists(stray) }, "the stray ConfigMap was not collected")
+func collectorHasSeen(e *env, stray client.Object) {
+	stray.SetName("stray")
+	stray.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "gone", UID: "gone"}})
+	require.NoError(e, e.admin.Create(e.ctx, in(stray, e.ns)))
+	e.eventually(func() bool { return !e.survives(stray) }, "the stray object was not collected")
+	e.releaseProtection(stray)
 }
 
 func TestOrphanedChildIsNotClaimedBack(t *testing.T) {
 	each(t, []mode{withSource, direct}, configMaps, func(e *env) {
 		e.apply(configMap("web"))
-		collectorHasSeenConfigMaps(e) // It orphans only the children that it knows, and deletes the rest.
+		collectorHasSeen(e, &corev1.ConfigMap{}) // It orphans only the children that it knows, and deletes the rest.
 		require.NoError(e, e.admin.Delete(e.ctx, e.owner.DeepCopy(), client.PropagationPolicy(metav1.DeletePropagationOrphan)))
 		e.eventually(func() bool { return len(stored(e, configMap("web")).OwnerReferences) == 0 }, "it was not orphaned")
 		e.seen(configMap("web"))

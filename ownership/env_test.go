@@ -47,7 +47,7 @@ const (
 var (
 	cluster = testcluster.Shared{Options: testcluster.Options{
 		CRDs:        append(testapi.CRDs(), "testdata/widgets.yaml"),
-		Controllers: []string{"garbagecollector", "job", "clusterrole-aggregation"},
+		Controllers: []string{"garbagecollector", "clusterrole-aggregation"},
 	}}
 	scheme = newScheme()
 )

@@ -94,13 +94,8 @@ func (e *env) startDatabase(class string, replicas int) (set client.Object, uids
 	for i := range replicas {
 		e.editStatus(claim(fmt.Sprint("data-web-", i)), `{"phase":"Bound","capacity":{"storage":"1Gi"}}`)
 	}
-	for _, stray := range []client.Object{parse(e, claimYAML), parse(e, `{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: a}]}}`)} {
-		stray.SetName("stray")
-		stray.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "ConfigMap", Name: "gone", UID: "gone"}})
-		e.create(stray)
-		e.eventually(func() bool { return !e.survives(stray) }, "the stray object was not collected")
-		e.releaseProtection(stray)
-	}
+	collectorHasSeen(e, parse(e, claimYAML))
+	collectorHasSeen(e, parse(e, `{apiVersion: v1, kind: Pod, spec: {containers: [{name: a, image: a}]}}`))
 	return set, uids
 }
 

@@ -28,7 +28,6 @@ const (
 	deploymentYAML  = `{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {selector: {matchLabels: {a: b}}, template: ` + podTemplateYAML + `}}`
 	statefulSetYAML = `{apiVersion: apps/v1, kind: StatefulSet, metadata: {name: web}, spec: {selector: {matchLabels: {a: b}}, serviceName: a,
 		template: ` + podTemplateYAML + `, volumeClaimTemplates: [{metadata: {name: data}, spec: ` + claimSpecYAML + `}]}}`
-	// With no parallelism the Job controller starts no Pod.
 	jobYAML = `{apiVersion: batch/v1, kind: Job, metadata: {name: web}, spec: {parallelism: 0,
 		template: {spec: {restartPolicy: Never, nodeSelector: {pool: ours}, containers: [{name: app, image: "app:1"}]}}}}`
 )

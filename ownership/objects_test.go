@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/yaml"
-	"k8s.io/utils/ptr"
 
 	"github.com/reconcilekit/reconcilekit/internal/test/testapi"
 )
@@ -132,12 +131,10 @@ func service() *corev1.Service {
 	}
 }
 
-// job is left alone by the Job controller, unless its ManagedBy is cleared.
 func job(image string) *batchv1.Job {
 	return &batchv1.Job{
 		ObjectMeta: metav1.ObjectMeta{Name: "web"},
 		Spec: batchv1.JobSpec{
-			ManagedBy: ptr.To("example.com/nobody"),
 			Template: corev1.PodTemplateSpec{Spec: corev1.PodSpec{
 				RestartPolicy: corev1.RestartPolicyNever,
 				Containers:    []corev1.Container{{Name: "app", Image: image}},

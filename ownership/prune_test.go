@@ -80,22 +80,19 @@ func TestPruneReportsWhatIsNotGoneYet(t *testing.T) {
 
 func TestJobsPodsGoWithIt(t *testing.T) {
 	each(t, []mode{withSource}, jobs.strategy(ownership.Recreate), func(e *env) {
-		pods := func(job *batchv1.Job) int {
-			var list corev1.PodList
-			require.NoError(e, e.admin.List(e.ctx, &list, client.InNamespace(e.ns), client.MatchingLabels{batchv1.ControllerUidLabel: string(job.UID)}))
-			return len(list.Items)
-		}
-		run := func(image string) *batchv1.Job {
-			j := job(image)
-			j.Spec.ManagedBy = nil
+		run := func(name string) (pod client.Object) {
+			j := job(name)
 			e.apply(j)
-			e.eventually(func() bool { return pods(j) == 1 }, "the Job got no pod")
-			return j
+			pod = &corev1.Pod{Spec: j.Spec.Template.Spec, ObjectMeta: metav1.ObjectMeta{
+				Name: name, OwnerReferences: []metav1.OwnerReference{*metav1.NewControllerRef(j, batchv1.SchemeGroupVersion.WithKind("Job"))},
+			}}
+			e.create(pod)
+			collectorHasSeen(e, &corev1.Pod{Spec: j.Spec.Template.Spec})
+			return pod
 		}
-		replaced := run("app:1")
-		pruned := run("app:2")
+		replaced, pruned := run("replaced"), run("pruned")
 		e.prune()
-		e.eventually(func() bool { return pods(replaced)+pods(pruned) == 0 }, "pods were orphaned")
+		e.eventually(func() bool { return !e.exists(replaced) && !e.exists(pruned) }, "pods were orphaned")
 	})
 }
 

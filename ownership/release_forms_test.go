@@ -87,7 +87,7 @@ func releasedForms(t *testing.T) map[string]releasedForm {
 		"typed-deployment":  {child: deployment()},
 		"typed-zero-values": {child: deployment(withZeroValuesAndQuantities)},
 		"typed-service":     {child: service()},
-		"typed-job":         {child: job("app:1")},
+		"typed-job":         {child: releasedJob()},
 		"typed-statefulset": {child: asTyped(t, parse(t, `{apiVersion: apps/v1, kind: StatefulSet, spec: {selector: {matchLabels: {a: b}},
 			template: {metadata: {labels: {a: b}}, spec: {containers: [{name: a, image: a}]}},
 			volumeClaimTemplates: [{metadata: {name: data}, spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1024Mi}}}}]}}`))},
@@ -133,7 +133,7 @@ func releasedForms(t *testing.T) map[string]releasedForm {
 		"owner-cluster-scoped": {child: in(configMap("", "a", "1"), releaseNamespace), owner: clusterOwner},
 
 		"adopted":      {child: configMap("", "a", "1"), adopted: true},
-		"recreate":     {child: job("app:1"), strategy: ownership.Recreate},
+		"recreate":     {child: releasedJob(), strategy: ownership.Recreate},
 		"keep":         {child: secret("", "a", "1"), strategy: ownership.Keep},
 		"keep-adopted": {child: configMap("", "a", "1"), strategy: ownership.Keep, adopted: true},
 
@@ -164,4 +164,10 @@ func withZeroValuesAndQuantities(d *appsv1.Deployment) {
 	app.Resources.Limits = corev1.ResourceList{"cpu": resource.MustParse("0.5"), "memory": resource.MustParse("1024Mi")}
 	app.Resources.Requests = corev1.ResourceList{"cpu": resource.MustParse("0")}
 	app.ReadinessProbe = &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Port: intstr.FromInt32(80)}}}
+}
+
+func releasedJob() client.Object {
+	j := job("app:1")
+	j.Spec.ManagedBy = ptr.To("example.com/nobody")
+	return j
 }

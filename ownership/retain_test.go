@@ -31,7 +31,7 @@ func TestRetainedChildrenOutliveTheirOwnerAndGoToItsSuccessor(t *testing.T) {
 				password := e.password()
 				data := e.applied(configMap("data", "a", "1"))
 				e.apply(configMap("cache"))
-				collectorHasSeenConfigMaps(e)
+				collectorHasSeen(e, &corev1.ConfigMap{})
 
 				// The operator is down.
 				require.NoError(e, e.admin.Delete(e.ctx, e.owner, client.PropagationPolicy(cascade)))

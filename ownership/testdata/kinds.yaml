@@ -71,7 +71,6 @@
     apiVersion: batch/v1
     kind: Job
     spec:
-      managedBy: example.com/nobody
       parallelism: 0
       backoffLimit: 0
       template: &once

@@ -2,6 +2,7 @@ package fieldset
 
 import (
 	"encoding/json"
+	"maps"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -228,7 +229,10 @@ func FuzzMergeAgreesWithServerSideApply(f *testing.F) {
 		live := stored.read()
 		merged := Merge(live, live.Like(yamlDocument(t, want)))
 		stored.apply(want)
-		require.Equal(t, stored.read().Document(), merged.Document(), "ours %s\ntheirs %s\nwant %s", ours, theirs, want)
+		// Later versions of structured-merge-diff leave a null for a list whose last item has gone.
+		applied := stored.read().Document()
+		maps.DeleteFunc(applied, func(_ string, value any) bool { return value == nil })
+		require.Equal(t, applied, merged.Document(), "ours %s\ntheirs %s\nwant %s", ours, theirs, want)
 	})
 }
 
