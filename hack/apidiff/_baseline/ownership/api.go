@@ -6,14 +6,40 @@ import (
 	"context"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/tools/events"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/cluster"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 )
 
+type Action string
+
+const ActionAdopt Action = "adopt"
+
+const ActionCreate Action = "create"
+
+const ActionPrune Action = "prune"
+
+const ActionRepair Action = "repair"
+
+const ActionReplace Action = "replace"
+
+const ActionUpdate Action = "update"
+
+type Change struct {
+	Action  Action
+	Owner   client.Object
+	Child   client.Object
+	Fields  []string
+	Manager string
+}
+
 func CheckReady(live client.Object) error { panic(0) }
 
 func Checksum(objs ...client.Object) string { panic(0) }
+
+func ChildCache(name string) cache.ByObject { panic(0) }
 
 func ChildName(owner string, suffix string) string { panic(0) }
 
@@ -29,15 +55,29 @@ func (*Children) CreateOrUpdate(ctx context.Context, owner client.Object, child 
 	panic(0)
 }
 
+func (*Children) Get(ctx context.Context, owner client.Object, child client.Object) (bool, error) {
+	panic(0)
+}
+
 func (*Children) Prune(ctx context.Context, owner client.Object, keep ...client.Object) (Report, error) {
 	panic(0)
 }
+
+func (*Children) Serves(kind client.Object) (bool, error) { panic(0) }
 
 func (*Children) Source(cl cluster.Cluster, owner client.Object) source.SyncingSource { panic(0) }
 
 func (*Children) Sync(ctx context.Context, owner client.Object, children ...client.Object) (Report, error) {
 	panic(0)
 }
+
+func (*Children) SyncStages(ctx context.Context, owner client.Object, stages ...Stage) error {
+	panic(0)
+}
+
+func (*Children) Teardown(ctx context.Context, owner client.Object, stages ...Stage) error { panic(0) }
+
+var ErrContested error
 
 var ErrNotOwned error
 
@@ -47,29 +87,61 @@ func FromApplyConfiguration(configuration runtime.ApplyConfiguration) (*unstruct
 
 const Keep Strategy = 2
 
+func MadeBy(name string) func(live client.Object) bool { panic(0) }
+
 func New(c client.Client, name string, opts Options) (*Children, error) { panic(0) }
+
+func NewReferences[T, R client.Object](cl cluster.Cluster, obj T, target R, refs func(T) []client.ObjectKey) *References[T, R] {
+	panic(0)
+}
 
 type Options struct {
 	Kinds          []client.Object
-	Adopt          func(live client.Object) bool
+	OptionalKinds  []client.Object
+	Policy         func(owner client.Object, desired client.Object) Policy
 	OnChange       func(desired client.Object) Strategy
+	Adopt          func(live client.Object) bool
 	Ready          func(live client.Object) error
 	LegacyManagers []string
 	CrossNamespace bool
+	Observe        func(context.Context, Change)
+	Recorder       events.EventRecorder
+	MaxRepairs     int
 	APIReader      client.Reader
+}
+
+type Policy struct {
+	OnChange Strategy
+	Yield    []string
+	Retain   bool
 }
 
 const Recreate Strategy = 1
 
+const RecreateKeepingPods Strategy = 3
+
 func ReferenceSource[T client.Object](cl cluster.Cluster, obj T, target client.Object, refs func(T) []client.ObjectKey) source.SyncingSource {
 	panic(0)
 }
+
+type References[T, R client.Object] struct {
+}
+
+func (*References[T, R]) Get(ctx context.Context, obj T) ([]R, error) { panic(0) }
+
+func (*References[T, R]) Source() source.SyncingSource { panic(0) }
 
 type Report struct {
 	_ func() // not comparable
 }
 
 func (Report) Err() error { panic(0) }
+
+type Stage struct {
+	Children  []client.Object
+	Condition string
+	Hold      error
+}
 
 type Strategy int
 

@@ -7,6 +7,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/backoff"
 	"github.com/reconcilekit/reconcilekit/finalizer"
 	"iter"
+	"k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/tools/events"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -72,6 +73,8 @@ type Outcome struct {
 	Quiet   bool
 	Err     error
 }
+
+func (Outcome) Condition(typ string) v1.Condition { panic(0) }
 
 func (Outcome) Mark(obj client.Object, summaryType string) { panic(0) }
 

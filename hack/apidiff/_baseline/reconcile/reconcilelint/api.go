@@ -6,11 +6,15 @@ import (
 	"golang.org/x/tools/go/analysis"
 )
 
+var AlreadyExists *analysis.Analyzer
+
 func Analyzers() []*analysis.Analyzer { panic(0) }
 
 var ConditionReason *analysis.Analyzer
 
 var Finalizer *analysis.Analyzer
+
+var FollowUp *analysis.Analyzer
 
 var GenerationFilter *analysis.Analyzer
 
@@ -18,11 +22,17 @@ var PredicateAssert *analysis.Analyzer
 
 var RBAC *analysis.Analyzer
 
+var RecreateAll *analysis.Analyzer
+
 var RequeueError *analysis.Analyzer
+
+var RetryConflict *analysis.Analyzer
 
 var Sleep *analysis.Analyzer
 
 var StatusUpdate *analysis.Analyzer
+
+var SwallowedError *analysis.Analyzer
 
 var WholeSpec *analysis.Analyzer
 

@@ -9,9 +9,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"time"
 )
 
+func Check(ctx context.Context, cfg *rest.Config, s Scenario) (Report, error) { panic(0) }
+
 func Converges(ctx context.Context, cfg *rest.Config, s Scenario) error { panic(0) }
+
+type Finding struct {
+	Rule  string
+	Case  string
+	Write Request
+	Text  string
+	Known bool
+}
 
 type Recorder struct {
 	_ func() // not comparable
@@ -24,6 +35,17 @@ func (*Recorder) Reset() { panic(0) }
 func (*Recorder) Wrap(cfg *rest.Config) *rest.Config { panic(0) }
 
 func (*Recorder) Writes() []Request { panic(0) }
+
+type Report struct {
+	Cases    int
+	Writes   []Request
+	Findings []Finding
+	_        func() // not comparable
+}
+
+func (Report) Err() error { panic(0) }
+
+func (Report) String() string { panic(0) }
 
 type Request struct {
 	Verb        string
@@ -38,18 +60,23 @@ type Request struct {
 func (Request) String() string { panic(0) }
 
 type Scenario struct {
-	Scheme   *runtime.Scheme
-	Setup    func(manager.Manager) error
-	For      client.Object
-	New      func(client.Client) (reconcile.Reconciler, error)
-	Steps    []Step
-	StandIn  Step
-	Reset    func(context.Context) error
-	Snapshot func(context.Context) (any, error)
-	Ignore   []string
-	Only     string
-	Skip     []string
-	Options  manager.Options
+	Scheme       *runtime.Scheme
+	Setup        func(manager.Manager) error
+	For          client.Object
+	New          func(client.Client) (reconcile.Reconciler, error)
+	Steps        []Step
+	StandIn      Step
+	Reset        func(context.Context) error
+	Snapshot     func(context.Context) (any, error)
+	Invariant    Step
+	CompareFresh bool
+	RealDelay    time.Duration
+	Ignore       []string
+	Known        map[string]string
+	Only         string
+	Skip         []string
+	Logf         func(format string, args ...any)
+	Options      manager.Options
 }
 
 type Step func(ctx context.Context, c client.Client, namespace string) error
