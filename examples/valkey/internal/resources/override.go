@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	k8slabels "k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/json"
@@ -40,12 +41,13 @@ func override(pod corev1.PodTemplateSpec, patch []byte) (merged corev1.PodTempla
 // checkOverride refuses what would get around the backup, or part the server from its data.
 func checkOverride(before, after corev1.PodTemplateSpec) error {
 	server := serverIn(after)
+	isDataMount := func(mount corev1.VolumeMount) bool { return equality.Semantic.DeepEqual(mount, dataMount()) }
 	switch {
 	case server.Name == "":
 		return fmt.Errorf("it removes the container %q", serverContainer)
 	case server.Image != serverIn(before).Image:
 		return errors.New("it changes the server's image; set spec.image, so that a backup is taken first")
-	case !slices.Contains(server.VolumeMounts, dataMount()):
+	case !slices.ContainsFunc(server.VolumeMounts, isDataMount):
 		return fmt.Errorf("it changes the mount at %s, where the data is", dataMount().MountPath)
 	case !k8slabels.SelectorFromSet(before.Labels).Matches(k8slabels.Set(after.Labels)):
 		return fmt.Errorf("it changes the labels that select the Pod, %s", k8slabels.Set(before.Labels))
