@@ -71,7 +71,7 @@ func transcodeToCBOR(t *testing.T, obj *metav1.ObjectMeta) {
 	require.NoError(t, err)
 	*obj = metav1.ObjectMeta{}
 	require.NoError(t, direct.Unmarshal(wire, obj))
-	require.False(t, json.Valid(obj.ManagedFields[0].FieldsV1.Raw))
+	require.False(t, json.Valid(obj.ManagedFields[0].FieldsV1.Raw)) //nolint:staticcheck // The oldest supported apimachinery has no getter.
 }
 
 func asPatch(t *testing.T, entries []metav1.ManagedFieldsEntry) string {
