@@ -14,7 +14,9 @@ while IFS= read -r file; do
 	folder=$(dirname "$file")
 	for target in $(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\)(.*/\1/p' "$file"); do
 		echo "fuzz: $target in .${folder#"$PWD"}"
-		go test -vet=off -run='^$' -fuzz="^$target\$" -fuzztime="$fuzztime" "$folder" </dev/null || failed+=("$target")
+		# By default each input that reaches new code is shrunk for up to a minute, which leaves little time to fuzz.
+		go test -vet=off -run='^$' -fuzz="^$target\$" -fuzztime="$fuzztime" -fuzzminimizetime=200x "$folder" </dev/null ||
+			failed+=("$target")
 	done
 done <<<"$files"
 
