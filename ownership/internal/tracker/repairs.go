@@ -6,7 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/cache"
 	"k8s.io/utils/clock"
 )
 
@@ -40,30 +39,30 @@ type Contest struct {
 // concurrent use.
 type Repairs struct {
 	limit int
-	clock clock.Clock
+	clock clock.WithDelayedExecution
 
 	mu sync.Mutex
 	// lastWritten has to outlast a child's deletion, and cannot know when the owner goes. So it is a cache of a fixed
 	// size, with a few places for each hash. Losing a place only delays the count.
 	lastWritten [512][4]Attempt
-	// histories maps an Attempt to its *history, so a changed desired child starts afresh.
-	histories *cache.Expiring
+	// histories are by Attempt, so a changed desired child starts afresh. The map is nil while there are none.
+	histories map[Attempt]*history
 }
 
 type history struct {
 	repairs []time.Time // within repairWindow
 	edit    Edit        // the last
+	endsAt  time.Time   // when it is forgotten
 
 	// The rest is zero until the child is contested.
 	delay      time.Duration
 	nextRepair time.Time
-	endsAt     time.Time
 	needsOne   bool // an edit has been seen since the last repair
 }
 
 // NewRepairs allows limit repairs of a child in a minute. A negative limit allows any number.
-func NewRepairs(limit int, c clock.Clock) *Repairs {
-	return &Repairs{limit: limit, clock: c, histories: cache.NewExpiringWithClock(c)}
+func NewRepairs(limit int, c clock.WithDelayedExecution) *Repairs {
+	return &Repairs{limit: limit, clock: c}
 }
 
 // Wrote notes that the child is now as a desires.
@@ -108,8 +107,8 @@ func (r *Repairs) Allow(a Attempt) bool {
 		h.delay, h.nextRepair = firstDelay, now.Add(firstDelay)
 	}
 	if !h.needsOne {
-		h.needsOne, h.endsAt = true, now.Add(quietPeriod)
-		r.histories.Set(a, h, quietPeriod)
+		h.needsOne = true
+		r.keep(a, h, quietPeriod)
 	}
 	return !now.Before(h.nextRepair)
 }
@@ -125,7 +124,7 @@ func (r *Repairs) Repaired(a Attempt, edit Edit) {
 	h.edit = edit
 	if h.delay == 0 {
 		h.repairs = append(h.repairs, now)
-		r.histories.Set(a, h, repairWindow)
+		r.keep(a, h, repairWindow)
 		return
 	}
 	h.delay = min(2*h.delay, maxDelay)
@@ -133,7 +132,11 @@ func (r *Repairs) Repaired(a Attempt, edit Edit) {
 }
 
 // Any reports whether some child has been repaired lately. It spares a settled pass the rest.
-func (r *Repairs) Any() bool { return r.histories.Len() > 0 }
+func (r *Repairs) Any() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.histories) > 0
+}
 
 // Contested returns the contest over this desired form of a child, if there is one. It lasts through the moments
 // in which the child is as desired, which settled says.
@@ -151,9 +154,31 @@ func (r *Repairs) Contested(a Attempt, settled bool) (Contest, bool) {
 	return Contest{Edit: h.edit, Wait: max(next.Sub(r.clock.Now()), time.Millisecond)}, true
 }
 
+// history returns an empty one, which is not kept, if a has none.
 func (r *Repairs) history(a Attempt) *history {
-	if h, ok := r.histories.Get(a); ok {
-		return h.(*history)
+	if h := r.histories[a]; h != nil && r.clock.Now().Before(h.endsAt) {
+		return h
 	}
 	return &history{}
+}
+
+// keep stores h until lifetime has passed. A timer frees it, as the child may be gone and never asked about again.
+func (r *Repairs) keep(a Attempt, h *history, lifetime time.Duration) {
+	if r.histories == nil {
+		r.histories = map[Attempt]*history{}
+	}
+	r.histories[a], h.endsAt = h, r.clock.Now().Add(lifetime)
+	// A fake clock holds its lock while it calls, and freeIfEnded asks it for the time.
+	r.clock.AfterFunc(lifetime, func() { go r.freeIfEnded(a) })
+}
+
+func (r *Repairs) freeIfEnded(a Attempt) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if h := r.histories[a]; h != nil && !r.clock.Now().Before(h.endsAt) {
+		delete(r.histories, a)
+	}
+	if len(r.histories) == 0 {
+		r.histories = nil // A Go map never gives memory back.
+	}
 }

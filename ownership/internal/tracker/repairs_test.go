@@ -98,3 +98,20 @@ func TestManyChildrenThatAreMadeAgainInTurnAreAllDamped(t *testing.T) {
 	// A child that has lost its place is made once more.
 	assert.Less(t, creates, len(children)/10)
 }
+
+func TestAHistoryIsFreedWithoutAFurtherRepair(t *testing.T) {
+	clock := clocktesting.NewFakeClock(time.Now())
+	r := NewRepairs(1, clock)
+	repairedOnce, contested := Attempt{Child: 1}, Attempt{Child: 2}
+	r.Repaired(repairedOnce, Edit{})
+	r.Repaired(contested, Edit{})
+	require.False(t, r.Allow(contested))
+
+	clock.Step(repairWindow)
+	r.freeIfEnded(contested) // Its first timer has fired, at some time that the test cannot wait for.
+	_, lasts := r.Contested(contested, true)
+	assert.True(t, lasts, "the contest ended with the window of its first repair")
+
+	clock.Step(quietPeriod - repairWindow)
+	assert.Eventually(t, func() bool { return !r.Any() }, time.Minute, time.Millisecond)
+}
