@@ -13,6 +13,7 @@ const (
 	reasonNotOwned         = "NotOwned"
 	reasonContested        = "Contested"
 	reasonInvalidOwner     = "InvalidOwner"
+	reasonInvalidStage     = "InvalidStage"
 	reasonImmutable        = "ImmutableField"
 	reasonOwnerDeleting    = "OwnerDeleting"
 	reasonChildTerminating = "ChildTerminating"

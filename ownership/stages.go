@@ -46,7 +46,8 @@ const stageConcurrency = 8
 // Readiness is Options.Ready's verdict. The default, [CheckReady], lets the next stage start at once after a custom
 // resource with no status, a StatefulSet that is updated OnDelete, and a Pod that has failed. A custom resource with no
 // observedGeneration keeps its earlier readiness when it is changed. A volume claim that binds at its first use is
-// never ready before its Pod exists, so put the two in one stage.
+// never ready before its Pod exists, so put the two in one stage. Whatever the verdict, a child is not ready while its
+// Ready condition describes an earlier generation.
 //
 // A child holds the live object afterwards only if it is as desired: use Get for the rest.
 func (c *Children) SyncStages(ctx context.Context, owner client.Object, stages ...Stage) error {
@@ -102,7 +103,7 @@ func (c *Children) prepareStages(owner marks.Owner, stages []Stage, listed sets.
 	for i, stage := range stages {
 		if stage.Condition != "" {
 			if err := listCondition(owner, stage.Condition, types); err != nil {
-				return nil, outcome.Blocked(reasonInvalidOwner, fmt.Errorf("the condition %s of stage %d: %w", stage.Condition, i+1, err))
+				return nil, fmt.Errorf("the condition %s of stage %d: %w", stage.Condition, i+1, err)
 			}
 		}
 		members[i] = make([]member, len(stage.Children))
@@ -124,12 +125,15 @@ func listCondition(owner marks.Owner, typ string, earlier sets.Set[string]) erro
 	typ = text.Camel(typ, text.NotAlphanumeric) // conditions.Set stores "backed up" as "BackedUp".
 	switch {
 	case typ == conditions.Stalled, typ == conditions.Reconciling:
-		return errors.New("in that condition, True would mean that the owner is not ready")
+		return outcome.Blocked(reasonInvalidStage, errors.New("in that condition, True would mean that the owner is not ready"))
 	case earlier.Has(typ):
-		return errors.New("an earlier stage has it too")
+		return outcome.Blocked(reasonInvalidStage, errors.New("an earlier stage has it too"))
 	}
 	earlier.Insert(typ)
-	return conditions.Check(owner.Object)
+	if err := conditions.Check(owner.Object); err != nil {
+		return outcome.Blocked(reasonInvalidOwner, err)
+	}
+	return nil
 }
 
 // stageResult is what one pass made of a stage's children.

@@ -205,13 +205,16 @@ func TestFaultOfTheStagesAsAWholeComesBeforeAnyWrite(t *testing.T) {
 			assert.ErrorContains(e, err, "twice: it is listed twice, the second time in stage 2")
 
 			err = e.syncStages(stage("Same", configMap("a")), stage("Same", configMap("b")))
+			assertClass(e, err, reconcile.ClassBlocked, "InvalidStage")
 			assert.ErrorContains(e, err, "the condition Same of stage 2: an earlier stage has it too")
 
 			err = e.syncStages(stage("BackedUp", configMap("a")), stage("backed up", configMap("b")))
 			assert.ErrorContains(e, err, "the condition backed up of stage 2: an earlier stage has it too")
 
 			for _, abnormal := range []string{conditions.Stalled, conditions.Reconciling} {
-				assert.ErrorContains(e, e.syncStages(stage(abnormal, configMap("a"))), "True would mean that the owner is not ready")
+				err = e.syncStages(stage(abnormal, configMap("a")))
+				assertClass(e, err, reconcile.ClassBlocked, "InvalidStage")
+				assert.ErrorContains(e, err, "True would mean that the owner is not ready")
 			}
 
 			err = e.children.SyncStages(e.ctx, conditionless, stage("", configMap("a")), stage("Second", configMap("b")))
