@@ -43,7 +43,7 @@ func (c *Children) Apply(ctx context.Context, owner, child client.Object) (chang
 // apply reads the child, and is done if this version is known to need nothing. Otherwise it judges the child
 // and takes the next step, until that is done. With repairOnly it returns errPostponed in place of a change.
 func (ch *child) apply(ctx context.Context, repairOnly bool) (changed bool, err error) {
-	wish, err := ch.wish()
+	want, err := ch.fingerprints()
 	if err != nil {
 		return false, ch.named(err)
 	}
@@ -51,51 +51,43 @@ func (ch *child) apply(ctx context.Context, repairOnly bool) (changed bool, err 
 	if err != nil {
 		return false, ch.named(err)
 	}
-	if !ch.verified(wish, live.Object, known) {
-		a := &application{child: ch, wish: wish, known: known, live: live, repairOnly: repairOnly}
-		err = a.run(ctx)
+	if !ch.verified(want, live.Object, known) {
+		a := &applier{child: ch, want: want, known: known, live: live, repairOnly: repairOnly}
+		if err := a.run(ctx); err != nil {
+			return a.change.happened, ch.named(err)
+		}
 		live, changed = a.live, a.change.happened
 	}
-	return changed, ch.named(ch.finish(wish, live, err))
+	return changed, ch.named(ch.fillUnlessContested(want.all, live))
 }
 
-// applyIfSettled is apply for a child that Source's cache shows to need nothing. It never waits or sends a request.
+// applyIfSettled is apply for a child that Source's cache shows to need nothing. It never waits or sends a request,
+// so a stage needs no goroutine for such a child. Any other is left to apply, which reads it again when its turn comes.
 func (ch *child) applyIfSettled(ctx context.Context) (settled bool, err error) {
 	cached, known := ch.c.cache.Peek(ctx, ch.ref)
 	if cached == nil {
 		return false, nil
 	}
-	wish, err := ch.wish()
+	want, err := ch.fingerprints()
 	if err != nil {
-		return false, nil
+		return true, ch.named(err)
 	}
 	live := childcache.View{Object: cached}
-	if !ch.verified(wish, cached, known) {
+	if !ch.verified(want, cached, known) {
 		// After a restart every child comes here, and to judge one costs less than to start a goroutine for it.
-		a := &application{child: ch, wish: wish, known: known, live: live}
+		a := &applier{child: ch, want: want, known: known, live: live}
 		if !a.needsNothing() {
 			return false, nil
 		}
 		a.rememberVerified(false)
 	}
-	return true, ch.named(ch.finish(wish, live, nil))
+	return true, ch.named(ch.fillUnlessContested(want.all, live))
 }
 
-// finish hands the live child to the caller, unless there is an error to report.
-func (ch *child) finish(w wish, live childcache.View, err error) error {
-	if err == nil && ch.c.repairs.Any() {
-		err = ch.contested(ch.attempt(w.all), true)
-	}
-	if err != nil {
-		return err
-	}
-	return ch.fill(live)
-}
-
-// application is an apply that could not be settled from memory.
-type application struct {
+// applier is an apply that could not be settled from memory.
+type applier struct {
 	*child
-	wish       wish
+	want       fingerprints
 	known      tracker.Facts
 	repairOnly bool
 
@@ -115,7 +107,7 @@ type application struct {
 }
 
 // prepare works out what judge needs of the desired child.
-func (a *application) prepare() (err error) {
+func (a *applier) prepare() (err error) {
 	if a.yield, err = a.yieldPaths(); err != nil {
 		return err
 	}
@@ -125,7 +117,7 @@ func (a *application) prepare() (err error) {
 }
 
 // needsNothing reports whether run would be done at its first step, with no request. The child must exist.
-func (a *application) needsNothing() bool {
+func (a *applier) needsNothing() bool {
 	relation, _ := a.Whose(a.live.Object)
 	plainlyOurs := relation == marks.Ours && a.live.GetDeletionTimestamp() == nil && !a.needsManagedFieldsToClaim(a.live)
 	if !plainlyOurs || a.handoverPending() || a.prepare() != nil {
@@ -135,7 +127,7 @@ func (a *application) needsNothing() bool {
 	return err == nil && plan.Next(state) == plan.Done
 }
 
-func (a *application) run(ctx context.Context) error {
+func (a *applier) run(ctx context.Context) error {
 	if err := a.prepare(); err != nil {
 		return err
 	}
@@ -147,7 +139,7 @@ func (a *application) run(ctx context.Context) error {
 }
 
 // step judges the child as it was last seen, and acts on that.
-func (a *application) step(ctx context.Context) (next, error) {
+func (a *applier) step(ctx context.Context) (next, error) {
 	if a.live.Exists() {
 		if a.needsManagedFieldsToClaim(a.live) {
 			return readLive, nil
@@ -170,7 +162,7 @@ func (a *application) step(ctx context.Context) (next, error) {
 	case plan.ReadLive:
 		return readLive, nil
 	}
-	if err := a.begin(&a.change, a.action(state), a.attempt(a.wish.all)); err != nil {
+	if err := a.begin(&a.change, a.action(state), a.attempt(a.want.all)); err != nil {
 		return done, err
 	}
 	switch step {
@@ -185,7 +177,7 @@ func (a *application) step(ctx context.Context) (next, error) {
 }
 
 // checkClaim returns an error unless we may write the live child. A stage that waits takes nothing.
-func (a *application) checkClaim(ctx context.Context) (err error) {
+func (a *applier) checkClaim(ctx context.Context) (err error) {
 	if a.repairOnly {
 		relation, _ := a.Whose(a.live.Object)
 		if wasOurs := relation == marks.Ours || relation == marks.Stripped; !wasOurs {
@@ -199,7 +191,7 @@ func (a *application) checkClaim(ctx context.Context) (err error) {
 	return err
 }
 
-func (a *application) create(ctx context.Context) (next, error) {
+func (a *applier) create(ctx context.Context) (next, error) {
 	if a.Owner.Deleting() {
 		return done, ownerDeleting(a.Owner)
 	}
@@ -211,7 +203,7 @@ func (a *application) create(ctx context.Context) (next, error) {
 	return a.applied(reply, err)
 }
 
-func (a *application) update(ctx context.Context) (next, error) {
+func (a *applier) update(ctx context.Context) (next, error) {
 	if _, err := a.shareInherited(ctx); err != nil {
 		return afterWrite(a.live, done, err)
 	}
@@ -235,15 +227,16 @@ func (a *application) update(ctx context.Context) (next, error) {
 	return then, err
 }
 
-func (a *application) send(ctx context.Context, manifest write.Manifest) (next, error) {
-	// An ordinary update needs no lock, as the server itself refuses a second controller. Anything else was
-	// decided from who had the child or its fields.
-	locked := a.relation != marks.Ours || a.ByLabel() || len(a.yield) > 0
+func (a *applier) send(ctx context.Context, manifest write.Manifest) (next, error) {
+	// The server itself refuses a second controller, so a child with our owner reference needs no lock.
+	serverGuardsOwner := a.relation == marks.Ours && !a.ByLabel()
+	dependsOnManagers := len(a.yield) > 0
+	locked := !serverGuardsOwner || dependsOnManagers
 	return a.applied(a.writer().Apply(ctx, a.live, manifest, locked))
 }
 
 // applied takes in the result of an apply.
-func (a *application) applied(reply write.Reply, err error) (next, error) {
+func (a *applier) applied(reply write.Reply, err error) (next, error) {
 	if then, err := a.wrote(reply, err); then != judgeAgain || a.succession().Pending(reply.Object) {
 		return then, err
 	}
@@ -252,14 +245,14 @@ func (a *application) applied(reply write.Reply, err error) (next, error) {
 }
 
 // setMarks leaves the hash as it is, since it says what content was last applied.
-func (a *application) setMarks(ctx context.Context) (next, error) {
+func (a *applier) setMarks(ctx context.Context) (next, error) {
 	return a.wrote(a.writer().Edit(ctx, a.live, func(obj client.Object) {
 		a.Mark(obj, cmp.Or(a.Hash(obj), marks.NoHash))
 	}))
 }
 
 // takeOver changes no value. The apply that follows removes the fields that are no longer desired.
-func (a *application) takeOver(ctx context.Context) (next, error) {
+func (a *applier) takeOver(ctx context.Context) (next, error) {
 	entries, err := a.succession().TakeOver(a.live.Object)
 	if err != nil {
 		return done, err
@@ -273,14 +266,14 @@ func (a *application) takeOver(ctx context.Context) (next, error) {
 }
 
 // updateTo is for what an apply cannot do. The steps that follow make the updated fields ours again.
-func (a *application) updateTo(ctx context.Context, document map[string]any) (next, error) {
+func (a *applier) updateTo(ctx context.Context, document map[string]any) (next, error) {
 	then, err := a.wrote(a.writer().Update(ctx, a.live, document))
 	a.updated = a.updated || err == nil
 	return then, err
 }
 
 // wrote takes in the result of any write.
-func (a *application) wrote(reply write.Reply, err error) (next, error) {
+func (a *applier) wrote(reply write.Reply, err error) (next, error) {
 	then, err := afterWrite(a.live, judgeAgain, err)
 	if err == nil {
 		a.change.add(a.live, reply)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/reconcilekit/reconcilekit/internal/outcome"
+	"github.com/reconcilekit/reconcilekit/ownership/internal/childcache"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/tracker"
 )
@@ -31,6 +32,16 @@ func (ch *child) begin(change *pendingChange, action Action, attempt tracker.Att
 		return ch.contested(attempt, false)
 	}
 	return nil
+}
+
+// fillUnlessContested ends a call that has left the child as desired. A contest outlasts such moments.
+func (ch *child) fillUnlessContested(desired uint64, live childcache.View) error {
+	if ch.c.repairs.Any() {
+		if err := ch.contested(ch.attempt(desired), true); err != nil {
+			return err
+		}
+	}
+	return ch.fill(live)
 }
 
 // contested returns ErrContested if the child is, and asks for the pass that repairs it or ends the contest.

@@ -81,7 +81,7 @@ func (m *mutation) run(ctx context.Context) (err error) {
 	if m.change.happened {
 		m.c.repairs.Wrote(m.samePatch())
 	}
-	return m.finish(wish{all: m.anyContent().Desired}, m.live, nil)
+	return m.fillUnlessContested(m.anyContent().Desired, m.live)
 }
 
 // anyContent is what repairs are counted under. What mutate makes of a child includes others' fields, so it changes
@@ -216,8 +216,8 @@ func (m *mutation) edit(from client.Object) error {
 			return invalidChild(err)
 		}
 	}
-	wish, err := m.wish()
-	m.result = wish.all
+	want, err := m.fingerprints()
+	m.result = want.all
 	return err
 }
 

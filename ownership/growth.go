@@ -14,17 +14,18 @@ import (
 	"github.com/reconcilekit/reconcilekit/ownership/internal/statefulset"
 )
 
-// growClaims gives a StatefulSet's claims the sizes of its new templates. It changes none unless a dry run accepts all.
-func (a *application) growClaims(ctx context.Context, stored, desired map[string]any) error {
+// fitClaims makes a StatefulSet's claims fit its new templates, or returns why they cannot. It grows none unless a dry
+// run accepts all. Should a later patch fail, the StatefulSet stays, and the next pass grows the rest.
+func (a *applier) fitClaims(ctx context.Context, stored, desired map[string]any) error {
 	if !a.ref.Kind.Is("apps", "StatefulSet") {
 		return nil
 	}
-	if err := statefulset.CheckTemplatesStay(stored, desired); err != nil {
+	growths, err := statefulset.Growths(a.Key.Name, stored, desired)
+	if err != nil {
 		return outcome.Blocked(reasonImmutable, err)
 	}
-	growths, err := statefulset.Growths(a.Key.Name, stored, desired)
-	if err != nil || len(growths) == 0 {
-		return outcome.Blocked(reasonImmutable, err)
+	if len(growths) == 0 {
+		return nil
 	}
 	kind := kinds.New(corev1.SchemeGroupVersion.WithKind("PersistentVolumeClaim"))
 	// A claim that was made ahead of its Pod may have none of the StatefulSet's labels.

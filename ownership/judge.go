@@ -17,15 +17,15 @@ import (
 	"github.com/reconcilekit/reconcilekit/ownership/internal/tracker"
 )
 
-// wish is what the author wants of a child, as hashes that hold for this process only.
-type wish struct {
+// fingerprints are hashes of the desired child that hold for this process only.
+type fingerprints struct {
 	content uint64
 	all     uint64 // the content, the Policy and the owner
 }
 
-func (ch *child) wish() (wish, error) {
+func (ch *child) fingerprints() (fingerprints, error) {
 	content, err := ch.codec().Fingerprint(ch.c.seed, ch.desired, nil)
-	return wish{content, ch.withPolicy(content)}, invalidChild(err)
+	return fingerprints{content, ch.withPolicy(content)}, invalidChild(err)
 }
 
 func (ch *child) withPolicy(content uint64) uint64 {
@@ -40,41 +40,44 @@ func (ch *child) withPolicy(content uint64) uint64 {
 
 // verification is what the tracker's verified hashes are made of.
 type verification struct {
-	wish, liveContent uint64
-	uid               types.UID
-	resourceVersion   string
+	desired, liveContent uint64
+	uid                  types.UID
+	resourceVersion      string
 }
 
 // versionHash is zero for an object that has no versions.
-func (ch *child) versionHash(wish uint64, live client.Object) uint64 {
+func (ch *child) versionHash(desired uint64, live client.Object) uint64 {
 	if !childcache.HasVersions(live) {
 		return 0
 	}
-	return maphash.Comparable(ch.c.seed, verification{wish: wish, uid: live.GetUID(), resourceVersion: live.GetResourceVersion()})
+	return maphash.Comparable(ch.c.seed, verification{desired: desired, uid: live.GetUID(), resourceVersion: live.GetResourceVersion()})
 }
 
-func (a *application) contentHash() uint64 {
+func (a *applier) contentHash() uint64 {
 	content, _ := a.codec().Fingerprint(a.c.seed, a.live.Object, a.desired) // What the server returned can be encoded.
-	return maphash.Comparable(a.c.seed, verification{wish: a.wish.all, uid: a.live.GetUID(), liveContent: content})
+	return maphash.Comparable(a.c.seed, verification{desired: a.want.all, uid: a.live.GetUID(), liveContent: content})
 }
 
 // verified reports whether this very version of the child is known to need nothing.
-func (ch *child) verified(w wish, live client.Object, known tracker.Facts) bool {
-	return live != nil && known.VerifiedVersion != 0 && known.VerifiedVersion == ch.versionHash(w.all, live) && !ch.handoverPending()
+func (ch *child) verified(want fingerprints, live client.Object, known tracker.Facts) bool {
+	if live == nil || known.VerifiedVersion == 0 {
+		return false
+	}
+	return known.VerifiedVersion == ch.versionHash(want.all, live) && !ch.handoverPending()
 }
 
-func (a *application) rememberVerified(writeWasNoop bool) {
-	version, content := a.versionHash(a.wish.all, a.live.Object), a.contentHash()
+func (a *applier) rememberVerified(writeWasNoop bool) {
+	version, content := a.versionHash(a.want.all, a.live.Object), a.contentHash()
 	a.note(func(f *tracker.Facts) {
 		f.VerifiedVersion, f.VerifiedContent = version, content
 		f.LastWriteWasNoop = f.LastWriteWasNoop || writeWasNoop
 		f.CacheLacksManagedFields = f.CacheLacksManagedFields || a.cacheLacksManagedFields
 	})
-	a.c.repairs.Wrote(a.attempt(a.wish.all))
+	a.c.repairs.Wrote(a.attempt(a.want.all))
 }
 
 // judge gathers the facts that decide the next step.
-func (a *application) judge() (state plan.State, err error) {
+func (a *applier) judge() (state plan.State, err error) {
 	state = plan.State{Exists: a.live.Exists(), RepairOnly: a.repairOnly, KeepContent: a.policy.OnChange == Keep}
 	if !state.Exists {
 		return state, nil
@@ -96,7 +99,7 @@ func (a *application) judge() (state plan.State, err error) {
 	return state, err
 }
 
-func (a *application) compare() (plan.Content, error) {
+func (a *applier) compare() (plan.Content, error) {
 	live := a.live.Object
 	if !a.hashIsCurrent() {
 		if a.isResultOfEarlierCall() {
@@ -131,7 +134,7 @@ func (a *application) compare() (plan.Content, error) {
 }
 
 // sentJSON returns what an apply would set now.
-func (a *application) sentJSON() (string, error) {
+func (a *applier) sentJSON() (string, error) {
 	manifest, err := a.manifest()
 	if err != nil || manifest.Document == nil {
 		return a.codec().JSON(a.desired, nil), err
@@ -142,30 +145,30 @@ func (a *application) sentJSON() (string, error) {
 
 // isResultOfEarlierCall is true if the caller has passed the live object back. Applying that would make us own
 // every default in it.
-func (a *application) isResultOfEarlierCall() bool {
+func (a *applier) isResultOfEarlierCall() bool {
 	if a.desired.GetResourceVersion() == "" {
 		return false
 	}
 	content, err := a.codec().Fingerprint(a.c.seed, a.live.Object, nil)
-	return err == nil && content == a.wish.content
+	return err == nil && content == a.want.content
 }
 
 // hashIsCurrent reports whether the desired child is the one last applied.
-func (a *application) hashIsCurrent() bool {
+func (a *applier) hashIsCurrent() bool {
 	stored := a.Hash(a.live.Object)
 	return stored == a.hash || stored == a.carryingHash()
 }
 
 // carryingHash is stored when an apply holds yielded fields that the desired child lacks. It depends on
 // Policy.Yield, so that those fields go once they are no longer listed.
-func (a *application) carryingHash() string {
+func (a *applier) carryingHash() string {
 	if len(a.yield) == 0 {
 		return a.hash
 	}
 	return a.hash + "." + canonical.ShortHash([]byte(strings.Join(fieldset.Strings(a.yield), "\n")))[:8]
 }
 
-func (a *application) succession() fieldset.Succession {
+func (a *applier) succession() fieldset.Succession {
 	return fieldset.Succession{
 		Manager: a.Manager, Interim: a.InterimManager, Legacy: a.c.opts.LegacyManagers, Owner: a.Owner.GetUID(),
 		InterimIsCurrent: a.updated,
@@ -173,7 +176,7 @@ func (a *application) succession() fieldset.Succession {
 }
 
 // action says what kind of change a write to the child in this state is.
-func (a *application) action(state plan.State) Action {
+func (a *applier) action(state plan.State) Action {
 	if !state.Exists {
 		return ActionCreate
 	}
@@ -184,7 +187,7 @@ func (a *application) action(state plan.State) Action {
 	switch {
 	case a.relation == marks.Unowned, a.relation == marks.Inherited, neverWritten:
 		return ActionAdopt
-	case a.c.repairs.Repeats(a.attempt(a.wish.all)) && !a.OwnerVersionDiffers(live):
+	case a.c.repairs.Repeats(a.attempt(a.want.all)) && !a.OwnerVersionDiffers(live):
 		return ActionRepair
 	case state.RetentionDiffers, state.HasLegacyFields, a.OwnerVersionDiffers(live):
 		return ActionUpdate

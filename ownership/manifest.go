@@ -19,7 +19,7 @@ func (ch *child) fieldsOf(live client.Object) *fieldset.Field {
 }
 
 // document returns the desired child without what is never ours.
-func (a *application) document() (map[string]any, error) {
+func (a *applier) document() (map[string]any, error) {
 	document, err := a.codec().Document(a.desired)
 	if a.isClusterRole() {
 		plan.DropAggregatedRules(document)
@@ -32,7 +32,7 @@ func (ch *child) isClusterRole() bool {
 }
 
 // manifest returns what to apply to the live child, which for most children is simply the desired one.
-func (a *application) manifest() (m write.Manifest, err error) {
+func (a *applier) manifest() (m write.Manifest, err error) {
 	m.Hash = a.hash
 	if len(a.yield) == 0 && !a.isClusterRole() {
 		return m, nil
@@ -53,7 +53,7 @@ func (a *application) manifest() (m write.Manifest, err error) {
 }
 
 // liveAndSent returns the live child and a manifest for it, field by field.
-func (a *application) liveAndSent(m write.Manifest) (live, sent *fieldset.Field, err error) {
+func (a *applier) liveAndSent(m write.Manifest) (live, sent *fieldset.Field, err error) {
 	if m.Document == nil {
 		if m.Document, err = a.document(); err != nil {
 			return nil, nil, err
@@ -64,7 +64,7 @@ func (a *application) liveAndSent(m write.Manifest) (live, sent *fieldset.Field,
 	return live, live.Like(m.Document), nil
 }
 
-func (a *application) yielded(document map[string]any) (live, want *fieldset.Field, y fieldset.Yielded, err error) {
+func (a *applier) yielded(document map[string]any) (live, want *fieldset.Field, y fieldset.Yielded, err error) {
 	live = a.fieldsOf(a.live.Object)
 	want = live.Like(document)
 	if y, err = fieldset.Yield(live, want, a.yield); err != nil {
@@ -74,7 +74,7 @@ func (a *application) yielded(document map[string]any) (live, want *fieldset.Fie
 }
 
 // newManifest returns what to create the child with. One that replaces another starts with its yielded values.
-func (a *application) newManifest(ctx context.Context) (write.Manifest, error) {
+func (a *applier) newManifest(ctx context.Context) (write.Manifest, error) {
 	manifest, err := a.manifest()
 	if err == nil && a.inherited == nil && a.handsOver() {
 		a.inherited, err = a.readHandover(ctx)
@@ -93,7 +93,7 @@ func (ch *child) handoverPending() bool {
 }
 
 // readHandover asks the API server, since the caller's copy of the owner may be from before the note was written.
-func (a *application) readHandover(ctx context.Context) (*handover.Note, error) {
+func (a *applier) readHandover(ctx context.Context) (*handover.Note, error) {
 	owner, err := a.c.cache.GetOwner(ctx, a.Owner)
 	if err != nil {
 		return nil, fmt.Errorf("reading its owner: %w", err)
@@ -102,7 +102,7 @@ func (a *application) readHandover(ctx context.Context) (*handover.Note, error) 
 }
 
 // yieldedValues returns what the live child would leave to a replacement, or nil.
-func (a *application) yieldedValues(document map[string]any) (*handover.Note, error) {
+func (a *applier) yieldedValues(document map[string]any) (*handover.Note, error) {
 	live, _, yielded, err := a.yielded(document)
 	if paths := yielded.All(); err == nil && len(paths) > 0 {
 		return &handover.Note{From: a.live.GetUID(), Values: live.Only(paths), Paths: paths}, nil
@@ -112,7 +112,7 @@ func (a *application) yieldedValues(document map[string]any) (*handover.Note, er
 
 // shareInherited gives a new child's inherited fields a manager beside us, so that our applies leave them alone, as
 // they left them to whoever had set them. After a crash it has to come before the next apply. found is true if there is a note.
-func (a *application) shareInherited(ctx context.Context) (found bool, err error) {
+func (a *applier) shareInherited(ctx context.Context) (found bool, err error) {
 	note := a.inherited
 	if note == nil && a.handoverPending() {
 		note, err = a.readHandover(ctx)
@@ -128,7 +128,7 @@ func (a *application) shareInherited(ctx context.Context) (found bool, err error
 }
 
 // completeHandover is for a child that is as desired. It removes the owner's note once that is no longer needed.
-func (a *application) completeHandover(ctx context.Context) error {
+func (a *applier) completeHandover(ctx context.Context) error {
 	if found, err := a.shareInherited(ctx); !found || err != nil {
 		return err
 	}

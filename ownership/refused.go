@@ -17,7 +17,7 @@ import (
 )
 
 // refused handles an update that the API server did not accept.
-func (a *application) refused(ctx context.Context, sent write.Manifest, refusalErr error) (next, error) {
+func (a *applier) refused(ctx context.Context, sent write.Manifest, refusalErr error) (next, error) {
 	// A CRD stores nulls as a custom kind does, but it is the API server's own code that validates it.
 	builtin := a.ref.Kind.Builtin || a.ref.Kind.Is("apiextensions.k8s.io", "CustomResourceDefinition")
 	r := plan.Refused{Cause: refusal.Of(refusalErr), Builtin: builtin}
@@ -54,7 +54,7 @@ func (a *application) refused(ctx context.Context, sent write.Manifest, refusalE
 
 // readWhole makes the view show every stored field, also those that a Go type lacks. It reports whether that is
 // still the version that was judged.
-func (a *application) readWhole(ctx context.Context) (current bool, err error) {
+func (a *applier) readWhole(ctx context.Context) (current bool, err error) {
 	if a.live.Live && kinds.IsUnstructured(a.live.Object) {
 		return true, nil
 	}
@@ -68,7 +68,7 @@ func (a *application) readWhole(ctx context.Context) (current bool, err error) {
 	return live.Exists() && live.GetResourceVersion() == judged, nil
 }
 
-func (a *application) describe(r *plan.Refused, sent write.Manifest) (err error) {
+func (a *applier) describe(r *plan.Refused, sent write.Manifest) (err error) {
 	desired, err := a.codec().Document(a.desired)
 	if err == nil {
 		r.Live, r.Sent, err = a.liveAndSent(sent)
@@ -91,7 +91,7 @@ func (a *application) describe(r *plan.Refused, sent write.Manifest) (err error)
 }
 
 // clearTheWay makes our change by an update, which can remove others' fields.
-func (a *application) clearTheWay(ctx context.Context, diagnosis plan.Diagnosis) (next, error) {
+func (a *applier) clearTheWay(ctx context.Context, diagnosis plan.Diagnosis) (next, error) {
 	then, err := a.updateTo(ctx, diagnosis.Document)
 	if err == nil {
 		a.remedied = true

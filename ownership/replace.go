@@ -18,7 +18,7 @@ import (
 
 // replace handles a change to an immutable field. It deletes the child if plan.MayReplace agrees, and the next
 // step creates it.
-func (a *application) replace(ctx context.Context, refusal error, diagnosis plan.Diagnosis) (next, error) {
+func (a *applier) replace(ctx context.Context, refusal error, diagnosis plan.Diagnosis) (next, error) {
 	desired, err := a.document()
 	if err != nil {
 		return done, err
@@ -52,8 +52,8 @@ func (a *application) replace(ctx context.Context, refusal error, diagnosis plan
 	dependents := metav1.DeletePropagationBackground
 	if evidence.KeepsPods {
 		dependents = metav1.DeletePropagationOrphan
-		if err := a.growClaims(ctx, stored, desired); err != nil {
-			return done, fmt.Errorf("not replaced, as its volume claims cannot grow: %w", err)
+		if err := a.fitClaims(ctx, stored, desired); err != nil {
+			return done, fmt.Errorf("not replaced, as its volume claims cannot follow the change: %w", err)
 		}
 	}
 	if inherited != nil && a.handsOver() {
@@ -75,7 +75,7 @@ func (a *application) replace(ctx context.Context, refusal error, diagnosis plan
 }
 
 // adoptsPods reports whether the new child is sure to select every Pod of the live one.
-func (a *application) adoptsPods(stored, desired map[string]any) bool {
+func (a *applier) adoptsPods(stored, desired map[string]any) bool {
 	if a.ref.Kind.Is("apps", "StatefulSet") {
 		withStatus, err := runtime.DefaultUnstructuredConverter.ToUnstructured(a.live.Object)
 		if err != nil || statefulset.ReselectsDuringRollout(withStatus, desired) {

@@ -15,7 +15,7 @@ import (
 // This file holds the two changes that the API server accepts as an apply, and then stores wrongly.
 
 // mayEmptyAPart is a cheap first test for emptiesAPart.
-func (a *application) mayEmptyAPart() bool {
+func (a *applier) mayEmptyAPart() bool {
 	if a.hashIsCurrent() {
 		return false
 	}
@@ -25,7 +25,7 @@ func (a *application) mayEmptyAPart() bool {
 
 // emptiesAPart reports whether we take the last member out of a struct, map or list that we still want.
 // A built-in kind stores an empty list as it stores none.
-func (a *application) emptiesAPart(m write.Manifest) (bool, error) {
+func (a *applier) emptiesAPart(m write.Manifest) (bool, error) {
 	if a.updated || !a.mayEmptyAPart() {
 		return false, nil
 	}
@@ -34,7 +34,7 @@ func (a *application) emptiesAPart(m write.Manifest) (bool, error) {
 }
 
 // sendAsUpdate writes what the apply should have made of the child.
-func (a *application) sendAsUpdate(ctx context.Context, m write.Manifest) (next, error) {
+func (a *applier) sendAsUpdate(ctx context.Context, m write.Manifest) (next, error) {
 	if current, err := a.readWhole(ctx); err != nil {
 		return done, err
 	} else if !current {
@@ -49,12 +49,12 @@ func (a *application) sendAsUpdate(ctx context.Context, m write.Manifest) (next,
 
 var clusterIP = fieldset.Names("spec", "clusterIP")
 
-func (a *application) mayDropHeadless() bool {
+func (a *applier) mayDropHeadless() bool {
 	return a.ref.Kind.Is("", "Service") && plan.IsHeadless(a.live.Object) && !plan.IsHeadless(a.desired) && !a.hashIsCurrent()
 }
 
 // headlessRefusal is the one refusal that the API server fails to give: see plan.DropsHeadless.
-func (a *application) headlessRefusal() error {
+func (a *applier) headlessRefusal() error {
 	if !a.mayDropHeadless() {
 		return nil
 	}

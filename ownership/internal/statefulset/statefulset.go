@@ -62,41 +62,24 @@ func decode(live, desired map[string]any) (before, after appsv1.StatefulSet, err
 	return before, after, err
 }
 
-// CheckTemplatesStay returns an error if the desired StatefulSet drops or renames a claim template of the live one.
-func CheckTemplatesStay(live, desired map[string]any) error {
-	before, after, err := decode(live, desired)
-	if err != nil {
-		return err
-	}
-	for _, template := range before.Spec.VolumeClaimTemplates {
-		if templateIndex(&after, template.Name) < 0 {
-			return fmt.Errorf("claim template %q is gone, and the Pods would start again without its data; "+
-				"if that is meant, delete the StatefulSet with --cascade=orphan", template.Name)
-		}
-	}
-	return nil
-}
-
-func templateIndex(set *appsv1.StatefulSet, name string) int {
-	return slices.IndexFunc(set.Spec.VolumeClaimTemplates, func(t corev1.PersistentVolumeClaim) bool { return t.Name == name })
-}
-
 // Growth is a claim template that asks for more storage than before.
 type Growth struct {
 	claimName *regexp.Regexp
 	Size      resource.Quantity
 }
 
-// Growths compares the claim templates of two versions of the StatefulSet called name. Asking for less is an error.
+// Growths compares the claim templates of two versions of the StatefulSet called name. A change that the existing
+// claims cannot follow is an error: a template that is dropped or renamed, or that asks for less.
 func Growths(name string, live, desired map[string]any) (growths []Growth, err error) {
 	before, after, err := decode(live, desired)
 	if err != nil {
 		return nil, err
 	}
 	for _, template := range before.Spec.VolumeClaimTemplates {
-		i := templateIndex(&after, template.Name)
+		i := slices.IndexFunc(after.Spec.VolumeClaimTemplates, func(t corev1.PersistentVolumeClaim) bool { return t.Name == template.Name })
 		if i < 0 {
-			continue
+			return nil, fmt.Errorf("claim template %q is gone, and the Pods would start again without its data; "+
+				"if that is meant, delete the StatefulSet with --cascade=orphan", template.Name)
 		}
 		was, is := template.Spec.Resources.Requests.Storage(), after.Spec.VolumeClaimTemplates[i].Spec.Resources.Requests.Storage()
 		switch is.Cmp(*was) {

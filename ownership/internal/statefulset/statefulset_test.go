@@ -42,15 +42,22 @@ func withTemplate(t *testing.T, name, size string) map[string]any {
 	return parse(t, `{spec: {volumeClaimTemplates: [{metadata: {name: `+name+`}, `+requesting(size)+`}]}}`)
 }
 
-func TestOnlyALargerTemplateOfTheSameNameGrows(t *testing.T) {
-	live := withTemplate(t, "data", "1Gi")
-	for _, same := range []map[string]any{withTemplate(t, "data", "1024Mi"), withTemplate(t, "logs", "2Gi"), {}} {
-		growths, err := Growths("db", live, same)
+func TestTemplateOfTheSameSizeOrANewOneGrowsNothing(t *testing.T) {
+	for _, live := range []map[string]any{withTemplate(t, "data", "1024Mi"), {}} {
+		growths, err := Growths("db", live, withTemplate(t, "data", "1Gi"))
 		require.NoError(t, err)
 		assert.Empty(t, growths)
 	}
+}
+
+func TestTemplateThatTheClaimsCannotFollowIsAnError(t *testing.T) {
+	live := withTemplate(t, "data", "1Gi")
 	_, err := Growths("db", live, withTemplate(t, "data", "1G"))
 	assert.ErrorContains(t, err, `"data" asks for 1G, less than its 1Gi`)
+	for _, without := range []map[string]any{withTemplate(t, "logs", "2Gi"), {}} {
+		_, err = Growths("db", live, without)
+		assert.ErrorContains(t, err, `"data" is gone`)
+	}
 }
 
 func TestOnlyTheSetsOwnSmallerClaimsGrow(t *testing.T) {
