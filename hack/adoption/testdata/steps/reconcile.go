@@ -15,7 +15,9 @@ func (r *MemcachedReconciler) syncAndReport(ctx context.Context, m *v1.Memcached
 	before := m.DeepCopy()
 	result, err := r.sync(ctx, m)
 	outcome := reconcile.Classify(err)
-	outcome.After = max(outcome.After, result.RequeueAfter)
+	if err == nil { // As in controller-runtime, a failure does not wait for RequeueAfter.
+		outcome.After = result.RequeueAfter
+	}
 	outcome.Mark(m, "Available")
 	if _, err := conditions.PatchStatus(ctx, r.Client, before, m); err != nil {
 		return ctrl.Result{}, client.IgnoreNotFound(err)
