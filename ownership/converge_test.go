@@ -137,13 +137,11 @@ func TestChildThatLostItsAnnotationsIsStillPruned(t *testing.T) {
 
 func TestUninstalledKindHasNothingToPrune(t *testing.T) {
 	each(t, []mode{direct}, setup{}, func(e *env) {
-		group := e.ns + ".example.com"
-		crd := parse(e, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.`+group+`}, spec: {group: `+group+`,
-			names: {kind: Gadget, plural: gadgets}, scope: Namespaced, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
-		gadgets := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": group + "/v1", "kind": "GadgetList"}}
+		crd := e.gadgetCRD()
+		gadgets := &unstructured.UnstructuredList{Object: map[string]any{"apiVersion": e.gadget().GetAPIVersion(), "kind": "GadgetList"}}
 		e.create(crd)
 		e.eventually(func() bool { return e.client.List(e.ctx, gadgets.DeepCopy()) == nil }, "the kind is not served")
-		e.Kinds = []client.Object{parse(e, `{apiVersion: `+group+`/v1, kind: Gadget}`), &corev1.ConfigMap{}}
+		e.Kinds = []client.Object{e.gadget(), &corev1.ConfigMap{}}
 		e.restart()
 		e.sync(configMap("web"))
 

@@ -22,10 +22,12 @@ func (e *env) gadget() *unstructured.Unstructured {
 	return parse(e, `{apiVersion: `+e.ns+`.example.com/v1, kind: Gadget, metadata: {name: web}}`)
 }
 
-func (e *env) gadgetCRD() *unstructured.Unstructured {
+func (e *env) gadgetCRD() *unstructured.Unstructured { return e.gadgetCRDServing("v1") }
+
+func (e *env) gadgetCRDServing(version string) *unstructured.Unstructured {
 	group := e.ns + ".example.com"
 	return parse(e, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.`+group+`}, spec: {group: `+group+`,
-		names: {kind: Gadget, plural: gadgets}, scope: Namespaced, versions: [{name: v1, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
+		names: {kind: Gadget, plural: gadgets}, scope: Namespaced, versions: [{name: `+version+`, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
 }
 
 func (e *env) servesGadgets() bool {

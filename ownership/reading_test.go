@@ -142,15 +142,9 @@ func TestRecreateSparesACustomResourceWhoseWebhookFreezesItsSpec(t *testing.T) {
 // Deleting a CRD deletes every object of its kind.
 func TestRecreateSparesACRDThatDropsAStoredVersion(t *testing.T) {
 	each(t, []mode{direct}, underRecreate.with(crossNamespace), func(e *env) {
-		crd := func(version string) client.Object {
-			group := e.ns + ".example.com"
-			return parse(e, `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: gadgets.`+group+`},
-				spec: {group: `+group+`, names: {kind: Gadget, plural: gadgets}, scope: Namespaced,
-				versions: [{name: `+version+`, served: true, storage: true, schema: {openAPIV3Schema: {type: object}}}]}}`)
-		}
-		original := e.applied(crd("v1"))
+		original := e.applied(e.gadgetCRD())
 		e.deleteAtTheEnd(original)
 		e.eventually(func() bool { return ownership.CheckReady(stored(e, e.blank(original))) == nil }, "the CRD is not established")
-		e.assertSpared(original, crd("v2"), "storedVersions")
+		e.assertSpared(original, e.gadgetCRDServing("v2"), "storedVersions")
 	})
 }

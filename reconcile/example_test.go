@@ -7,6 +7,7 @@ import (
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
@@ -35,8 +36,11 @@ func ExampleClassify() {
 }
 
 func ExampleAfter() {
-	err := reconcile.After(time.Minute, reconcile.Wait("Restoring", "%d%% restored", 40))
+	sync := func(percent int) (ctrl.Result, error) {
+		return ctrl.Result{}, reconcile.After(time.Minute, reconcile.Wait("Restoring", "%d%% restored", percent))
+	}
 
+	_, err := sync(40)
 	outcome := reconcile.Classify(err)
 	fmt.Println(outcome.Class, outcome.After, outcome.Message)
 	// Output: Wait 1m0s 40% restored

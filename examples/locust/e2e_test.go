@@ -23,6 +23,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 func TestSamplePassesAndReportsTheRequestsThatTheTargetCounted(t *testing.T) {
@@ -59,7 +60,7 @@ func TestSamplePassesAndReportsTheRequestsThatTheTargetCounted(t *testing.T) {
 }
 
 func TestSlowEightWorkersReportTheRequestsThatTheTargetCounted(t *testing.T) {
-	skipUnlessSlow(t)
+	testcluster.Slow(t)
 	s := newScenario(t)
 	s.limit.Store(2000)
 	s.test.Spec.Worker.Replicas = 8
@@ -172,7 +173,7 @@ def count_start(environment, **_):
 
 // Locust's web server outlives runner.quit(), and these workers take too long to say that they have gone.
 func TestSlowLocustfileThatQuitsAndRaisesOnTheMasterEndsAsAScriptError(t *testing.T) {
-	skipUnlessSlow(t)
+	testcluster.Slow(t)
 	s := newScenario(t)
 	s.test.Spec.Thresholds.MaxFailureRatio = ptr.To(1.0)
 	s.test.Spec.Master.ExtraArgs = []string{"--run-time=240s"}
@@ -212,7 +213,7 @@ func TestHeadlessRunStopsAtItsDeadline(t *testing.T) {
 
 // A stopped process is silent while its Pod still shows Running, as on a lost node.
 func TestSlowHeadlessRunWithASilentWorkerNeverSucceeds(t *testing.T) {
-	skipUnlessSlow(t)
+	testcluster.Slow(t)
 	s := newScenario(t)
 	s.test.Spec.Master.ExtraArgs = []string{"--headless"}
 	s.test.Spec.Worker.Replicas = 2
@@ -334,7 +335,7 @@ func TestOperatorKilledInMidRunNeitherRepeatsNorLosesTheRun(t *testing.T) {
 }
 
 func TestSlowTwoTestsRunAtOnceAndANewTokenReplacesOnlyItsOwn(t *testing.T) {
-	skipUnlessSlow(t)
+	testcluster.Slow(t)
 	a := newScenario(t)
 	b := scenarioIn(t, a.client, client.ObjectKey{Namespace: a.test.Namespace, Name: "other"})
 	b.endSoon()
@@ -399,7 +400,7 @@ func TestEachObstacleShowsAndTheTestGoesOnUntilItsDeadline(t *testing.T) {
 }
 
 func TestSlowWorkersThatNeverConnectFailTheRunAtTheStartDeadline(t *testing.T) {
-	skipUnlessSlow(t)
+	testcluster.Slow(t)
 	s := newScenario(t)
 	s.test.Spec.TestFiles.Locustfile = "import sys, time\nif '--worker' in sys.argv: time.sleep(240)\n" + locustfile
 	s.test.Spec.Deadlines.StartSeconds = ptr.To[int32](15)

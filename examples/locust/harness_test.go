@@ -89,12 +89,6 @@ func TestMain(m *testing.M) {
 	_ = os.RemoveAll(shared.dir)
 }
 
-func skipUnlessSlow(t *testing.T) {
-	if os.Getenv("RECONCILEKIT_SLOW") != "1" {
-		t.Skip("set RECONCILEKIT_SLOW=1")
-	}
-}
-
 func admin(t *testing.T) client.Client {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1.AddToScheme, v2.AddToScheme)

@@ -18,6 +18,7 @@ import (
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 // These tests are of what a kubelet does and a shell does not.
@@ -81,7 +82,7 @@ func TestFolderLoadsEachFileOnceAndUnwritableReportsCostNoResults(t *testing.T) 
 }
 
 func TestSlowWorkerEvictedAfterTheLoadChangesNeitherVerdictNorReport(t *testing.T) {
-	skipUnlessSlow(t)
+	testcluster.Slow(t)
 	s := newScenario(t)
 	s.endSoon()
 	reports := t.TempDir()
@@ -128,7 +129,7 @@ func TestUndecodableValueStallsItsOwnTestAndNoOther(t *testing.T) {
 }
 
 func TestSlowLocustThatIsTooOldIsNamedInTheVerdict(t *testing.T) {
-	skipUnlessSlow(t)
+	testcluster.Slow(t)
 	t.Parallel()
 	for version, want := range map[string]string{
 		"2.20.1": "The image has Locust 2.20.1, but the operator needs 2.21.0 or later",

@@ -21,6 +21,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 // releasedCommit is the release from which an upgrade has to work.
@@ -42,7 +43,7 @@ func buildRelease(t *testing.T) string {
 
 // With LOCUST_RECORD=<file>, this also records what the released operator has stored.
 func TestSlowUpgradeFromTheReleasedProgramDisturbsNoTest(t *testing.T) {
-	skipUnlessSlow(t)
+	testcluster.Slow(t)
 	released := buildRelease(t)
 	finished := newScenario(t)
 	another := func(name string) *scenario {

@@ -27,12 +27,12 @@ import (
 func TestSurvivesACrashAfterAnyWrite(t *testing.T) { check(t, "crash-after") }
 
 func TestSlowSurvivesEveryFault(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	check(t, "")
 }
 
 func TestSlowConverges(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	cfg, scenario := newScenario(t)
 	require.NoError(t, reconciletest.Converges(t.Context(), cfg, scenario))
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v1 "github.com/reconcilekit/reconcilekit/examples/valkey/api/v1"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 func newDisposableValkey() *v1.Valkey {
@@ -40,7 +41,7 @@ func TestRetainCountsThoughTheOperatorSeesItOnlyAtDeletion(t *testing.T) {
 }
 
 func TestSlowALateRetainSavesOnlyTheDataFromAForegroundDeletion(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	w := newWorldWithNode(t)
 	w.serve(newDisposableValkey())
 	w.stopOperator()
@@ -53,7 +54,7 @@ func TestSlowALateRetainSavesOnlyTheDataFromAForegroundDeletion(t *testing.T) {
 }
 
 func TestSlowALateDeleteLeavesNoRecordOfTheData(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	w := newWorldWithNode(t)
 	w.serve(newValkey())
 	w.stopOperator()
@@ -70,7 +71,7 @@ func TestSlowALateDeleteLeavesNoRecordOfTheData(t *testing.T) {
 }
 
 func TestSlowRetainIsTurnedOnBehindAFailedBackup(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	w := newWorldWithNode(t)
 	password := w.serve(newDisposableValkey())
 	w.edit(`{"image":%q,"deletionPolicy":"Retain"}`, pickyImage)
@@ -86,7 +87,7 @@ func TestSlowRetainIsTurnedOnBehindAFailedBackup(t *testing.T) {
 }
 
 func TestSlowAnOrphanedServerKeepsItsPodAndData(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	w := newWorldWithNode(t)
 	password := w.serve(newDisposableValkey())
 	pod := w.pod()
@@ -98,7 +99,7 @@ func TestSlowAnOrphanedServerKeepsItsPodAndData(t *testing.T) {
 }
 
 func TestSlowDeletionWhileTheVolumeGrowsLeavesNoPod(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	w := newWorldWithNode(t)
 	w.serve(newDisposableValkey())
 	w.stopOperator()

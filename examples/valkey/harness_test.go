@@ -14,9 +14,7 @@ import (
 	"github.com/go-logr/logr/funcr"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	authorizationv1 "k8s.io/api/authorization/v1"
 	corev1 "k8s.io/api/core/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	storagev1 "k8s.io/api/storage/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -26,7 +24,6 @@ import (
 	"k8s.io/utils/ptr"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/yaml"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v1 "github.com/reconcilekit/reconcilekit/examples/valkey/api/v1"
@@ -59,12 +56,6 @@ const (
 	passwordName, recordName  = "db-password", "db-served"
 	jobName, backupsName      = "db-backup", "db-backups"
 )
-
-func slow(t *testing.T) {
-	if os.Getenv("RECONCILEKIT_SLOW") == "" {
-		t.Skip("set RECONCILEKIT_SLOW=1 to run it")
-	}
-}
 
 func newValkey() *v1.Valkey {
 	return &v1.Valkey{
@@ -111,26 +102,8 @@ func newWorld(t *testing.T) *world {
 func newWorldOn(t *testing.T, cluster *testcluster.Cluster) *world {
 	admin := newAdmin(t, cluster.Config)
 	namespace := testcluster.Namespace(t, admin)
-	user := namespace + "-operator"
-	w := &world{t: t, namespace: namespace, client: client.NewNamespacedClient(admin, namespace), operator: cluster.As(user)}
-
-	manifest, err := os.ReadFile("config/rbac/role.yaml")
-	require.NoError(t, err)
-	var role rbacv1.ClusterRole
-	require.NoError(t, yaml.UnmarshalStrict(manifest, &role))
-	role.Name = user
-	w.create(&role, &rbacv1.ClusterRoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: user},
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: user},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
-	})
-	w.eventually(func(c *assert.CollectT) {
-		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: user, ResourceAttributes: &authorizationv1.ResourceAttributes{Verb: "list", Resource: "secrets"},
-		}}
-		require.NoError(c, admin.Create(t.Context(), review))
-		assert.True(c, review.Status.Allowed)
-	})
+	operator := cluster.AsRole(t, namespace+"-operator", "config/rbac/role.yaml", "")
+	w := &world{t: t, namespace: namespace, client: client.NewNamespacedClient(admin, namespace), operator: operator}
 	t.Cleanup(func() {
 		if t.Failed() {
 			t.Log(w.operatorLog())

@@ -20,7 +20,7 @@ func TestSaysThatThereIsNoCluster(t *testing.T) {
 }
 
 func TestSlowNamesAMissingCRD(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	t.Setenv("KUBECONFIG", testcluster.New(t, testcluster.Options{}).Kubeconfig)
 	assert.ErrorContains(t, run(t.Context(), "0"), "the cluster has no Valkey CRD")
 }

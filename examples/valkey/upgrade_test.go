@@ -14,6 +14,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	v1 "github.com/reconcilekit/reconcilekit/examples/valkey/api/v1"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 func TestAFailedBackupStopsTheUpgrade(t *testing.T) {
@@ -51,7 +52,7 @@ func TestAFailedBackupStopsTheUpgrade(t *testing.T) {
 }
 
 func TestSlowAnImageThatDoesNotStartIsRolledBack(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	w := newWorldWithNode(t)
 	password := w.serve(newValkey())
 	w.edit(`{"image":%q}`, crashingImage)
@@ -71,7 +72,7 @@ func TestSlowAnImageThatDoesNotStartIsRolledBack(t *testing.T) {
 }
 
 func TestSlowABackupForAnEarlierSpecDoesNotCount(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	w := newWorldWithNode(t)
 	password := w.serve(newValkey())
 	pod := w.pod()
@@ -96,7 +97,7 @@ func TestSlowABackupForAnEarlierSpecDoesNotCount(t *testing.T) {
 }
 
 func TestSlowAServerThatIsNotOnRecordIsBackedUp(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	w := newWorldWithNode(t)
 	password := w.serve(newValkey())
 	w.stopOperator()
@@ -112,7 +113,7 @@ func TestSlowAServerThatIsNotOnRecordIsBackedUp(t *testing.T) {
 }
 
 func TestSlowRetainedDataIsUpgradedWithoutABackupOnlyOnRequest(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	w := newWorldWithNode(t)
 	password := w.serve(newValkey())
 	w.delete(newValkey(), metav1.DeletePropagationBackground)
@@ -129,7 +130,7 @@ func TestSlowRetainedDataIsUpgradedWithoutABackupOnlyOnRequest(t *testing.T) {
 }
 
 func TestSlowAVolumeThatCannotGrowIsLeftAlone(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
 	w := newWorldWithNode(t)
 	db := newValkey()
 	db.Spec.StorageClassName = ptr.To("fixed")

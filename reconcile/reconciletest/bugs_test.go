@@ -6,6 +6,8 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 )
 
 // bug is a reconciler with one mistake that operators really make, and its corrected twin.
@@ -99,7 +101,8 @@ func TestEachBugIsFoundAndItsTwinPasses(t *testing.T) {
 
 // The test above holds each bug against Converges and each twin against Check. This one does the reverse.
 func TestSlowCheckFindsEachBugAndConvergesPassesItsTwin(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
+	t.Parallel()
 	for _, b := range bugs() {
 		t.Run(b.name, func(t *testing.T) {
 			t.Parallel()

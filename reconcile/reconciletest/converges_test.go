@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"sync"
 	"testing"
 	"time"
@@ -32,15 +31,6 @@ func long(t *testing.T) {
 	t.Helper()
 	if testing.Short() {
 		t.Skip("not part of the quick subset")
-	}
-	t.Parallel()
-}
-
-// slow is for the tests named TestSlow..., which make test-slow runs.
-func slow(t *testing.T) {
-	t.Helper()
-	if os.Getenv("RECONCILEKIT_SLOW") != "1" {
-		t.Skip("set RECONCILEKIT_SLOW=1 to run it")
 	}
 	t.Parallel()
 }

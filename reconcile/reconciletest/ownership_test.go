@@ -21,6 +21,7 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	"github.com/reconcilekit/reconcilekit/finalizer"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 	"github.com/reconcilekit/reconcilekit/ownership"
 	"github.com/reconcilekit/reconcilekit/reconcile"
 )
@@ -265,7 +266,8 @@ func TestEachFeatureOfOwnershipPassesItsHardestCase(t *testing.T) {
 }
 
 func TestSlowEachFeatureOfOwnershipPassesEveryCase(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
+	t.Parallel()
 	for _, f := range features() {
 		t.Run(f.name, func(t *testing.T) {
 			t.Parallel()
@@ -275,7 +277,8 @@ func TestSlowEachFeatureOfOwnershipPassesEveryCase(t *testing.T) {
 }
 
 func TestSlowAFightOverAChildIsOneFinding(t *testing.T) {
-	slow(t)
+	testcluster.Slow(t)
+	t.Parallel()
 	s := only("undisturbed", repairsOnce())
 	s.Steps, s.RealDelay = []Step{createApp, expectReason(conditions.Ready, "Contested")}, -1
 	s.StandIn = func(ctx context.Context, c client.Client, namespace string) error {

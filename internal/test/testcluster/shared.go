@@ -60,6 +60,14 @@ func Need(t testing.TB, program string) string {
 	return path
 }
 
+// Slow skips the test unless RECONCILEKIT_SLOW is 1. It is for the tests named TestSlow..., which `make test-slow` runs.
+func Slow(t testing.TB) {
+	t.Helper()
+	if os.Getenv("RECONCILEKIT_SLOW") != "1" {
+		t.Skip("set RECONCILEKIT_SLOW=1 to run it")
+	}
+}
+
 func check(t testing.TB, err error) {
 	t.Helper()
 	if errors.Is(err, ErrMissing) && os.Getenv("RECONCILEKIT_REQUIRE_CLUSTER") == "" {

@@ -3,7 +3,6 @@ package controller
 import (
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -11,8 +10,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	authorizationv1 "k8s.io/api/authorization/v1"
-	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -23,7 +20,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
-	"sigs.k8s.io/yaml"
 
 	"github.com/reconcilekit/reconcilekit/conditions"
 	cfpv1 "github.com/reconcilekit/reconcilekit/examples/cfp/api/v1"
@@ -103,30 +99,8 @@ func newFixture(t *testing.T) *fixture {
 	admin, err := client.New(cluster.Get(t).Config, client.Options{Scheme: newScheme()})
 	require.NoError(t, err)
 	namespace := testcluster.Namespace(t, admin)
-	user := namespace + "-operator"
-	f := &fixture{newConference(t), t, namespace, client.NewNamespacedClient(admin, namespace), cluster.Get(t).As(user)}
-
-	manifest, err := os.ReadFile("../../config/rbac/role.yaml")
-	require.NoError(t, err)
-	var role rbacv1.ClusterRole
-	require.NoError(t, yaml.UnmarshalStrict(manifest, &role))
-	role.Name = user
-	f.create(&role, &rbacv1.RoleBinding{
-		ObjectMeta: metav1.ObjectMeta{Name: user},
-		RoleRef:    rbacv1.RoleRef{Kind: "ClusterRole", Name: user},
-		Subjects:   []rbacv1.Subject{{Kind: rbacv1.UserKind, Name: user}},
-	})
-	f.eventually(func(c *assert.CollectT) {
-		review := &authorizationv1.SubjectAccessReview{Spec: authorizationv1.SubjectAccessReviewSpec{
-			User: user,
-			ResourceAttributes: &authorizationv1.ResourceAttributes{
-				Namespace: namespace, Verb: "list", Group: cfpv1.GroupVersion.Group, Resource: "speakers",
-			},
-		}}
-		require.NoError(c, admin.Create(t.Context(), review))
-		assert.True(c, review.Status.Allowed)
-	})
-	return f
+	config := cluster.Get(t).AsRole(t, namespace+"-operator", "../../config/rbac/role.yaml", namespace)
+	return &fixture{newConference(t), t, namespace, client.NewNamespacedClient(admin, namespace), config}
 }
 
 func (f *fixture) startOperator(cfg *rest.Config, resync time.Duration) (stop func()) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -18,6 +17,7 @@ import (
 	v2 "github.com/reconcilekit/reconcilekit/examples/locust/api/v2"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/resources"
 	"github.com/reconcilekit/reconcilekit/examples/locust/internal/run"
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 	"github.com/reconcilekit/reconcilekit/reconcile/reconciletest"
 )
 
@@ -88,9 +88,7 @@ func podStatus(phase corev1.PodPhase, state corev1.ContainerState) corev1.PodSta
 func TestACrashAfterAnyWriteNeverRepeatsARun(t *testing.T) { checkFaults(t, "crash-after") }
 
 func TestSlowNoFaultRepeatsARun(t *testing.T) {
-	if os.Getenv("RECONCILEKIT_SLOW") != "1" {
-		t.Skip("set RECONCILEKIT_SLOW=1")
-	}
+	testcluster.Slow(t)
 	checkFaults(t, "")
 }
 
