@@ -1,4 +1,4 @@
-# Prometheus alert rules for an operator built with reconcilekit. operating.md explains the metrics, and
+# Prometheus alert rules for an operator built with reconcilekit. reference.md explains the metrics, and
 # troubleshooting.md what to do about each alert.
 #
 # The rules on reconcile_condition need conditions.NewCollector, and honor_labels on the scrape job: without it

@@ -19,7 +19,8 @@
 //
 //   - [Children.Sync] applies a list of children, deletes those that you no longer list, and reports which are not ready.
 //   - [Children.SyncStages] does that for children that must wait for each other. [Children.Teardown] deletes them in order.
-//   - [Children.Apply] and [Children.Prune] are the two halves of Sync, for a flow of your own.
+//   - [Children.Apply] and [Children.Prune] are for a flow of your own. Unlike Sync, Prune also deletes the children of
+//     CreateOrUpdate, unless you list or retain them.
 //   - [Children.CreateOrUpdate] is for content that is generated once, such as a password.
 //   - [Children.Get] reads a child. [References] reads the objects that an owner refers to and does not own.
 //
