@@ -33,14 +33,14 @@ func TestSamplePassesAndReportsTheRequestsThatTheTargetCounted(t *testing.T) {
 	scripts, test, _ := strings.Cut(strings.ReplaceAll(string(sample), "http://127.0.0.1:8080", s.target), "---\n")
 	s.test.Name = "demo"
 
-	mustKubectl(t, test, "apply", "-n", s.test.Namespace, "-f", "-")
+	mustKubectl(t, cluster.Get(t), test, "apply", "-n", s.test.Namespace, "-f", "-")
 	assert.Contains(t, s.untilCondition(conditions.Ready, metav1.ConditionFalse, "ConfigMapNotFound"), "demo-scripts")
 	assert.Equal(t, v2.PhasePending, s.test.Status.Phase)
 	assert.False(t, s.exists(&batchv1.Job{}, "demo-master"))
 
 	// A slow machine must not miss the sample's thresholds.
 	s.patch(`{"thresholds":{"maxP95Ms":60000,"minRequests":1}}`)
-	mustKubectl(t, scripts+"    "+patient, "apply", "-n", s.test.Namespace, "-f", "-")
+	mustKubectl(t, cluster.Get(t), scripts+"    "+patient, "apply", "-n", s.test.Namespace, "-f", "-")
 	assert.Equal(t, "Succeeded", s.gate())
 	s.ends(v2.ReasonPassed)
 
@@ -53,7 +53,7 @@ func TestSamplePassesAndReportsTheRequestsThatTheTargetCounted(t *testing.T) {
 	assert.Len(t, s.pods(resources.Worker), 2, "the Pods stay, for their logs")
 	assert.NotContains(t, s.log(resources.Master), "SIGTERM", "a master that is terminated writes no --html report")
 	assert.Regexp(t, fmt.Sprintf(`PHASE +WORKERS +CONNECTED +REQUESTS +FAILURES +P95 .*\ndemo +Succeeded +2 +2 +%d +0 +%d `, results.Requests, results.P95Ms),
-		mustKubectl(t, "", "get", "lotest", "-n", s.test.Namespace))
+		mustKubectl(t, cluster.Get(t), "", "get", "lotest", "-n", s.test.Namespace))
 	s.until("the event of success", func() bool {
 		return len(slices.DeleteFunc(s.events(), func(e eventsv1.Event) bool { return e.Reason != "Succeeded" })) == 1
 	})

@@ -43,6 +43,7 @@ import (
 )
 
 const (
+	crds = "config/crd/bases"
 	// asOperator makes the test binary run main, so that tests can kill the real program without building it.
 	asOperator = "LOCUST_TEST_AS_OPERATOR"
 	// otherLocust is the path of a Locust to run in place of the one in KUBEBUILDER_ASSETS.
@@ -55,7 +56,7 @@ const (
 )
 
 var cluster = testcluster.Shared{Options: testcluster.Options{
-	CRDs:        []string{"config/crd/bases"},
+	CRDs:        []string{crds},
 	Controllers: []string{"job", "garbagecollector"},
 }}
 
@@ -89,39 +90,41 @@ func TestMain(m *testing.M) {
 	_ = os.RemoveAll(shared.dir)
 }
 
-func admin(t *testing.T) client.Client {
+func admin(t *testing.T, cluster *testcluster.Cluster) client.Client {
 	scheme := runtime.NewScheme()
 	kinds := runtime.NewSchemeBuilder(clientgoscheme.AddToScheme, apiextensionsv1.AddToScheme, v1.AddToScheme, v2.AddToScheme)
 	require.NoError(t, kinds.AddToScheme(scheme))
-	c, err := client.New(cluster.Get(t).Config, client.Options{Scheme: scheme})
+	c, err := client.New(cluster.Config, client.Options{Scheme: scheme})
 	require.NoError(t, err)
 	return c
 }
 
-func kubectl(t *testing.T, stdin string, args ...string) (string, error) {
+func kubectl(t *testing.T, cluster *testcluster.Cluster, stdin string, args ...string) (string, error) {
 	cmd := exec.CommandContext(t.Context(), testcluster.Need(t, "kubectl"), args...)
-	cmd.Env = []string{"KUBECONFIG=" + cluster.Get(t).Kubeconfig, "HOME=" + t.TempDir()}
+	cmd.Env = []string{"KUBECONFIG=" + cluster.Kubeconfig, "HOME=" + t.TempDir()}
 	cmd.Stdin = strings.NewReader(stdin)
 	out, err := cmd.CombinedOutput()
 	return string(out), err
 }
 
-func mustKubectl(t *testing.T, stdin string, args ...string) string {
+func mustKubectl(t *testing.T, cluster *testcluster.Cluster, stdin string, args ...string) string {
 	t.Helper()
-	out, err := kubectl(t, stdin, args...)
+	out, err := kubectl(t, cluster, stdin, args...)
 	require.NoError(t, err, out)
 	return out
 }
 
-// serviceAccount installs config/default and returns a kubeconfig with exactly the rights that it grants.
+// install applies config/default, and writes a kubeconfig with exactly the rights that it grants.
+func install(t *testing.T, cluster *testcluster.Cluster, kubeconfig string) {
+	mustKubectl(t, cluster, "", "apply", "--warnings-as-errors", "-k", "config/default")
+	require.NoError(t, testcluster.WriteKubeconfig(kubeconfig, cluster.As("system:serviceaccount:locust-system:locust-operator")))
+}
+
+// serviceAccount returns the operator's kubeconfig for the shared cluster.
 func serviceAccount(t *testing.T) string {
-	path := filepath.Join(shared.dir, "kubeconfig")
-	cfg := cluster.Get(t).As("system:serviceaccount:locust-system:locust-operator")
+	started, path := cluster.Get(t), filepath.Join(shared.dir, "kubeconfig")
 	testcluster.Need(t, "kubectl")
-	shared.installed.Do(func() {
-		mustKubectl(t, "", "apply", "--warnings-as-errors", "-k", "config/default")
-		require.NoError(t, testcluster.WriteKubeconfig(path, cfg))
-	})
+	shared.installed.Do(func() { install(t, started, path) })
 	return path
 }
 
@@ -236,7 +239,7 @@ func newScenario(t *testing.T) *scenario {
 	})
 	require.NotNil(t, shared.operator)
 
-	c := admin(t)
+	c := admin(t, cluster.Get(t))
 	ns := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{
 		GenerateName: "e2e-", Labels: map[string]string{"pod-security.kubernetes.io/enforce": "restricted"},
 	}}
@@ -414,6 +417,6 @@ func (s *scenario) exists(obj client.Object, name string) bool {
 
 // gate runs the manual's command for pipelines, and returns what it prints.
 func (s *scenario) gate() string {
-	return mustKubectl(s.T, "", "wait", "-n", s.test.Namespace, "lotest/"+s.test.Name,
+	return mustKubectl(s.T, cluster.Get(s.T), "", "wait", "-n", s.test.Namespace, "lotest/"+s.test.Name,
 		"--for=condition=TestCompleted", "--timeout=3m", "-o", "jsonpath={.status.phase}")
 }
