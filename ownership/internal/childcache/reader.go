@@ -104,6 +104,9 @@ func (r *Reader) Get(ctx context.Context, ref Ref) (View, tracker.Facts, error) 
 			}
 		}
 		view, err := r.GetLive(ctx, ref)
+		if view.Exists() && live.Unordered(known.LastWrite.Version, view.GetResourceVersion()) {
+			r.Tracker.Overtaken(ref.Key, known.LastWrite.Version, view.GetResourceVersion())
+		}
 		return view, known.Facts, err
 	}
 }

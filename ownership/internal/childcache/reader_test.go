@@ -101,6 +101,7 @@ func TestReadIsNeverOlderThanOurLastWrite(t *testing.T) {
 		"versions are no numbers":         {from: "b", to: "a", cache: catchesUp(version("b"), version("a")), want: "a", waits: time.Second},
 		"cache is stuck":                  {from: "9", to: "10", cache: version("9"), want: "server", waits: 2 * time.Second},
 		"cache is stuck at no number":     {from: "b", to: "a", cache: version("b"), want: "server", waits: 2 * time.Second},
+		"cache has an unknown version":    {from: "b", to: "a", cache: version("c"), want: "server", waits: 2 * time.Second},
 		"client has no cache to wait for": {to: "1", cache: missedByServer, want: "server"},
 		"cache is not started":            {cache: failure(&cache.ErrCacheNotStarted{}), want: "server"},
 		"cache never fills":               {cache: neverFills, want: "server", waits: 3 * time.Second},
@@ -122,6 +123,18 @@ func TestReadIsNeverOlderThanOurLastWrite(t *testing.T) {
 			assert.Equal(t, c.waits, time.Since(start).Truncate(100*time.Millisecond), name)
 		})
 	}
+}
+
+func TestCacheIsTrustedAgainOnceItShowsTheServersUnorderedVersion(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r, ref := readerOf(t, answering(version("c")), answering(version("c")))
+		wrote(r, ref, "b", "a")
+		for _, asksServer := range []bool{true, false} {
+			view, _, err := r.Get(t.Context(), ref)
+			require.NoError(t, err)
+			assert.Equal(t, asksServer, view.Live)
+		}
+	})
 }
 
 func wrote(r *childcache.Reader, ref childcache.Ref, from, to string) {

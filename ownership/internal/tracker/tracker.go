@@ -94,7 +94,17 @@ func (t *Tracker) Cached(key kinds.Key, obj metav1.Object) {
 	t.update(key, func(r *record) {
 		r.MissingFromCache = false
 		if w := r.write; w != nil && !w.Supersedes(obj) {
-			w.Version, w.replacedVersions = "", nil
+			w.Version = ""
+		}
+	})
+}
+
+// Overtaken notes that the API server has shown a later version than the one written, so that a cache with that one
+// is current. It is for versions that have no order.
+func (t *Tracker) Overtaken(key kinds.Key, written, later string) {
+	t.update(key, func(r *record) {
+		if r.write != nil && r.write.Version == written {
+			r.write.Version = later
 		}
 	})
 }

@@ -137,7 +137,8 @@ func TestVersionsFromBeforeOurWritesAreOutdatedEvenIfTheyAreNoNumbers(t *testing
 		s.write(v[1], v[2])
 		s.event(v[0], v[1])
 		s.Cached(s.key, at(v[1]))
-		assert.Equal(t, []bool{true, true, false, false}, []bool{s.outdated(v[0]), s.outdated(v[1]), s.outdated(v[2]), s.outdated(v[3])}, v)
+		laterMayBeEarlier := v[3] == "a"
+		assert.Equal(t, []bool{true, true, false, laterMayBeEarlier}, []bool{s.outdated(v[0]), s.outdated(v[1]), s.outdated(v[2]), s.outdated(v[3])}, v)
 		s.event(v[1], v[2])
 		assert.Zero(t, s.Snapshot(s.key).LastWrite, v)
 	}

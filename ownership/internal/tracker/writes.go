@@ -1,7 +1,6 @@
 package tracker
 
 import (
-	"slices"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,15 +15,13 @@ type Write struct {
 	At time.Time
 	// Version is the resourceVersion that it returned, and empty for a delete.
 	Version string
-	// replacedVersions are those that our writes have replaced, where versions are not numbers and have no order.
-	replacedVersions []string
-	deleted          types.UID
+	deleted types.UID
 }
 
-// Supersedes reports whether obj is from before the write.
+// Supersedes reports whether obj may be from before the write. Where versions have no order, any other one may.
 func (w *Write) Supersedes(obj metav1.Object) bool {
 	version := obj.GetResourceVersion()
-	older := live.Older(version, w.Version) || slices.Contains(w.replacedVersions, version)
+	older := live.Older(version, w.Version) || live.Unordered(version, w.Version)
 	deletionUnseen := w.deleted != "" && w.deleted == obj.GetUID() && obj.GetDeletionTimestamp() == nil
 	return older || deletionUnseen
 }
@@ -107,9 +104,6 @@ func (t *Tracker) noteResult(r *record, writer Writer, result Result) {
 			return
 		}
 		w.At, w.Version, w.writer, w.reported = t.clock.Now(), to, writer, false
-		if live.Unordered(from, to) {
-			w.replacedVersions = append(slices.Clip(w.replacedVersions), from)
-		}
 		w.echo.from, w.echo.to = from, to
 		if !result.Changed { // The new version is someone else's doing.
 			w.echo.to = ""
