@@ -211,8 +211,8 @@ func (a *applier) update(ctx context.Context) (next, error) {
 	if err != nil {
 		return done, err
 	}
-	if refusal := a.headlessRefusal(); refusal != nil {
-		return a.replace(ctx, refusal, plan.Diagnosis{Fields: []fieldset.Path{clusterIP}})
+	if diagnosis, drops := a.dropsHeadless(manifest); drops {
+		return a.replace(ctx, a.headlessRefusal(), diagnosis)
 	}
 	send := a.send
 	if emptied, err := a.emptiesAPart(manifest); err != nil {

@@ -3,6 +3,7 @@ package ownership_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,12 +13,15 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	admissionv1 "k8s.io/api/admission/v1"
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller/controllerutil"
@@ -33,6 +37,12 @@ func TestAnothersFieldGoesWithWhatItDependsOn(t *testing.T) {
 		manifest, before, edit, after string
 	}
 	volume := func(source string) string { return inPodSpec(`{volumes: [{name: v, ` + source + `}]}`) }
+	threeProbes := func(probe string) string {
+		return strings.ReplaceAll(`livenessProbe: {#}, readinessProbe: {#}, startupProbe: {#}`, "#", probe)
+	}
+	fiveContainers := func(fields string) string {
+		return inPodSpec(strings.ReplaceAll(`{containers: [{name: app, #}, {name: b, #}, {name: c, #}, {name: d, #}, {name: e, #}]}`, "#", fields))
+	}
 	eachCase(t, underRecreate, map[string]dependent{
 		"dropped probe": {asTyped, deploymentYAML,
 			inContainer(`livenessProbe: {tcpSocket: {port: 80}}`), inContainer(`livenessProbe: {timeoutSeconds: 7}`), ""},
@@ -46,10 +56,14 @@ func TestAnothersFieldGoesWithWhatItDependsOn(t *testing.T) {
 			"", `{spec: {strategy: {rollingUpdate: {maxSurge: 5}}}}`, `{spec: {strategy: {type: Recreate}}}`},
 		"switched Service type": {asUnstructured, serviceYAML,
 			`{spec: {type: LoadBalancer}}`, `{spec: {loadBalancerSourceRanges: [192.0.2.0/24]}}`, ""},
+		"annotation of a Service type": {asTyped, serviceYAML,
+			`{spec: {type: LoadBalancer}}`, `{metadata: {annotations: {` + corev1.AnnotationLoadBalancerSourceRangesKey + `: 192.0.2.0/24}}}`, ""},
+		"many dropped probes": {asUnstructured, deploymentYAML,
+			fiveContainers(`image: "app:1", ` + threeProbes(`tcpSocket: {port: 80}`)), fiveContainers(threeProbes(`timeoutSeconds: 7`)), fiveContainers(`image: "app:1"`)},
 	}, func(e *env, c dependent) {
 		unrelated := inContainer(`workingDir: /theirs, env: [{name: THEIRS}]`)
 		if c.manifest == serviceYAML {
-			unrelated = `{spec: {publishNotReadyAddresses: true}}`
+			unrelated = `{metadata: {annotations: {theirs: a}}, spec: {publishNotReadyAddresses: true}}`
 		}
 		after := func() client.Object { return c.form(e.T, amended(e, c.manifest, c.after)) }
 		want := e.applied(c.form(e.T, renamed(amended(e, c.manifest, c.after), "fresh")))
@@ -61,15 +75,83 @@ func TestAnothersFieldGoesWithWhatItDependsOn(t *testing.T) {
 		e.apply(after())
 		e.requireSurvives(original)
 		e.assertSameEssence(want, original)
+		if c.manifest == serviceYAML {
+			assert.Contains(e, stored(e, e.blank(original)).GetAnnotations(), "theirs")
+		}
 		e.atRest(after)
+	})
+}
+
+// Many projects validate their kinds in a webhook, and not in the CRD.
+func TestFieldThatACustomKindsWebhookForbidsGoesButALockStays(t *testing.T) {
+	each(t, []mode{direct}, underRecreate, func(e *env) {
+		e.judgeWrites(func(req *admissionv1.AdmissionRequest) *metav1.Status {
+			written := parse(e, string(req.Object.Raw))
+			spec, _ := written.Object["spec"].(map[string]any)
+			source, _ := spec["source"].(map[string]any)
+			switch {
+			case source["mirrors"] != nil && written.GetLabels()["offline"] != "":
+				return denyPlainly("an offline Widget has no mirrors")(req)
+			case source["mirrors"] != nil && source["tag"] == nil:
+				return denyField("spec.source.mirrors", "may only be set together with tag")(req)
+			case req.Operation == admissionv1.Update && spec["remark"] == "locked" && spec["steps"] != nil:
+				return denyField("spec.remark", "the steps are locked")(req)
+			}
+			return nil
+		})
+		const tagged = `{spec: {source: {tag: a}}}`
+		original := e.applied(amended(e, widgetYAML, tagged))
+		spec := func() any { return stored(e, e.blank(original)).Object["spec"] }
+		for _, forbidsMirrors := range []string{`{metadata: {labels: {offline: "yes"}}}`, `{spec: {source: {tag: null, digest: a}}}`} {
+			e.apply(amended(e, widgetYAML, tagged))
+			e.edit(original, `{"spec":{"source":{"mirrors":2},"remark":"locked"}}`)
+			edited := spec()
+			assert.ErrorContains(e, e.applyErr(amended(e, widgetYAML, tagged, `{spec: {steps: [a]}}`)), "the steps are locked")
+			assert.ErrorContains(e, e.applyErr(amended(e, widgetYAML, tagged, `{spec: {steps: [a]}}`, forbidsMirrors)), "the steps are locked")
+			assert.Equal(e, edited, spec(), forbidsMirrors)
+
+			e.apply(amended(e, widgetYAML, tagged, forbidsMirrors))
+			assert.NotContains(e, fmt.Sprint(spec()), "mirrors", forbidsMirrors)
+			assert.Subset(e, spec(), map[string]any{"remark": "locked"}, forbidsMirrors)
+		}
+		e.requireSurvives(original)
+	})
+}
+
+// What admission adds at creation has no manager.
+func TestUpdateInThePlaceOfAnApplyKeepsLabelsAndAnnotationsOfNoManager(t *testing.T) {
+	each(t, []mode{direct}, setup{}, func(e *env) {
+		e.rewriteOnCreate(map[string]string{"Widget": `[{"op":"add","path":"/metadata/labels/injected","value":"a"},
+			{"op":"add","path":"/metadata/annotations/injected","value":"a"}]`})
+		e.apply(amended(e, widgetYAML, `{metadata: {labels: {dropped: a}}, spec: {limits: {max: 1}}}`))
+		child := e.applied(amended(e, widgetYAML, `{spec: {limits: {}}}`))
+		assert.Equal(e, map[string]string{ownerLabel: string(e.owner.UID), "injected": "a"}, child.GetLabels())
+		assert.Contains(e, child.GetAnnotations(), "injected")
+	})
+}
+
+// Templates often render an address that is not set as an empty one.
+func TestEmptyAddressEndsOnlyOurOwnHeadlessness(t *testing.T) {
+	const empty = `{spec: {clusterIP: "", selector: {a: b}}}`
+	each(t, []mode{direct}, underRecreate, func(e *env) {
+		e.apply(amended(e, serviceYAML, empty, `{spec: {clusterIP: None}}`))
+		e.apply(amended(e, serviceYAML, empty))
+		assert.NotEqual(e, corev1.ClusterIPNone, stored(e, &corev1.Service{ObjectMeta: metav1.ObjectMeta{Name: "web"}}).Spec.ClusterIP)
+
+		e.rewriteOnCreate(map[string]string{"Service": `[{"op":"add","path":"/spec/clusterIP","value":"None"}]`})
+		admitted := e.applied(renamed(amended(e, serviceYAML, empty), "admitted"))
+		e.apply(renamed(amended(e, serviceYAML, empty, `{metadata: {labels: {a: b}}}`), "admitted"))
+		e.requireSurvives(admitted)
 	})
 }
 
 func TestLegacyManagerThatUsedApplyIsTakenOver(t *testing.T) {
 	type change struct{ manifest, before, after string }
 	eachCase(t, setup{Options: ownership.Options{LegacyManagers: []string{"old"}}}, map[string]change{
-		"switched handler": {deploymentYAML, inContainer(`livenessProbe: {tcpSocket: {port: 80}}`), inContainer(`livenessProbe: {exec: {command: [a]}}`)},
-		"dropped key":      {configMapYAML, `{data: {dropped: b}}`, ""},
+		"switched handler":   {deploymentYAML, inContainer(`livenessProbe: {tcpSocket: {port: 80}}`), inContainer(`livenessProbe: {exec: {command: [a]}}`)},
+		"dropped key":        {configMapYAML, `{data: {dropped: b}}`, ""},
+		"dropped stringData": {secretYAML, `{stringData: {dropped: b}}`, ""},
+		"dropped account":    {deploymentYAML, inPodSpec(`{serviceAccountName: privileged}`), ""},
 	}, func(e *env, c change) {
 		original := in(amended(e, c.manifest, c.before), e.ns)
 		require.NoError(e, controllerutil.SetControllerReference(e.owner, original, scheme))
@@ -135,6 +217,35 @@ func TestChildThatLostItsAnnotationsIsStillPruned(t *testing.T) {
 	})
 }
 
+// Our marks are then written by an update, as those of CreateOrUpdate are.
+func TestChildThatLostItsAnnotationsIsPrunedAfterItWasOnceRetained(t *testing.T) {
+	var policy ownership.Policy
+	each(t, []mode{direct}, configMaps.with(func(s *setup) {
+		s.Policy = func(_, _ client.Object) ownership.Policy { return policy }
+	}), func(e *env) {
+		for _, policy.Retain = range []bool{true, false} {
+			e.sync(configMap("web", "a", "1"))
+		}
+		e.edit(configMap("web"), `{"metadata":{"annotations":null}}`)
+		e.restart()
+		e.sync()
+		assert.False(e, e.exists(configMap("web")))
+	})
+}
+
+func TestChildOfCreateOrUpdateThatEarlierCodeAppliedUnderOurNameIsNotPruned(t *testing.T) {
+	each(t, []mode{direct}, configMaps, func(e *env) {
+		old := in(parse(e, configMapYAML), e.ns)
+		require.NoError(e, controllerutil.SetControllerReference(e.owner, old, scheme))
+		require.NoError(e, e.admin.Apply(e.ctx, client.ApplyConfigurationFromUnstructured(old), client.FieldOwner(managerName)))
+		_, err := e.children.CreateOrUpdate(e.ctx, e.owner, configMap("web"), func() error { return nil })
+		require.NoError(e, err)
+		e.restart()
+		e.sync()
+		e.requireSurvives(old)
+	})
+}
+
 func TestUninstalledKindHasNothingToPrune(t *testing.T) {
 	each(t, []mode{direct}, setup{}, func(e *env) {
 		crd := e.gadgetCRD()
@@ -175,13 +286,30 @@ func TestClientWithAFixedRESTMapperDropsAServiceAccount(t *testing.T) {
 	})
 }
 
+// The API server fills each of a Pod's two fields for its account from the other.
+func TestServiceAccountFollowsTheDesiredChildUnderEitherName(t *testing.T) {
+	type change struct{ manifest, before, after string }
+	eachCase(t, underRecreate, map[string]change{
+		"deprecated name changed": {deploymentYAML, `{serviceAccount: privileged}`, `{serviceAccount: plain}`},
+		"deprecated name dropped": {deploymentYAML, `{serviceAccount: privileged}`, `{}`},
+		"dropped from a Job":      {jobYAML, `{serviceAccountName: privileged}`, `{}`},
+	}, func(e *env, c change) {
+		e.apply(amended(e, c.manifest, inPodSpec(c.before)))
+		after := func() client.Object { return amended(e, c.manifest, inPodSpec(c.after)) }
+		assert.NotContains(e, essence(e.T, stored(e, e.blank(e.applied(after())))), "privileged")
+		e.atRest(after)
+	})
+}
+
 // An aggregated API need not accept a resourceVersion in an apply that creates.
 func TestChildIsCreatedWhateverWordsRefuseTheCreateGuard(t *testing.T) {
 	const calico = "Metadata.ResourceVersion = '1' (field must not be set for a Create request)"
 	eachCase(t, setup{}, map[string]*apierrors.StatusError{
-		"400": apierrors.NewBadRequest(calico),
-		"422": {ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: 422, Reason: metav1.StatusReasonInvalid, Message: "a new object has no revision"}},
-		"500": apierrors.NewInternalError(errors.New(calico)),
+		"400":                 apierrors.NewBadRequest(calico),
+		"422":                 {ErrStatus: metav1.Status{Status: metav1.StatusFailure, Code: 422, Reason: metav1.StatusReasonInvalid, Message: "a new object has no revision"}},
+		"500":                 apierrors.NewInternalError(errors.New(calico)),
+		"404":                 apierrors.NewNotFound(corev1.Resource("configmaps"), "web"),
+		"422 of the metadata": apierrors.NewInvalid(schema.GroupKind{Kind: "ConfigMap"}, "web", field.ErrorList{field.Forbidden(field.NewPath("metadata"), calico)}),
 	}, func(e *env, refusal *apierrors.StatusError) {
 		refused := false
 		e.intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {

@@ -107,7 +107,7 @@ func manifestFamilies() map[string]manifestFamily {
 					"tags: ["+some(r, "a", "b", "c")+"]",
 					"ports: ["+some(r, "{port: 1}", "{port: 1, protocol: UDP}", "{port: 2, note: v#}")+"]") + `}}`}
 			},
-			edits: []string{`{spec: {size: 7}}`, `{spec: {remark: theirs}}`, `{spec: {limits: {max: 70}}}`, `{spec: {values: {m: {theirs: 7}}}}`, `{spec: {steps: [theirs]}}`},
+			edits: []string{`{spec: {size: 7}}`, `{spec: {remark: theirs}}`, `{spec: {limits: {max: 70}}}`, `{spec: {values: {theirs: {a: 7}}}}`, `{spec: {steps: [theirs]}}`},
 		},
 	}
 }

@@ -47,29 +47,36 @@ func (e *env) rewriteOnCreate(patches map[string]string) {
 	})
 }
 
-// updateJudge returns why it denies an update, or nil.
-type updateJudge func(*admissionv1.AdmissionRequest) *metav1.Status
+// writeJudge returns why it denies a write, or nil.
+type writeJudge func(*admissionv1.AdmissionRequest) *metav1.Status
 
 // judgeUpdates has a validating webhook ask judge about each update in the test's namespace.
-func (e *env) judgeUpdates(judge updateJudge) {
-	e.serveWebhook("ValidatingWebhookConfiguration", func(req *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
+func (e *env) judgeUpdates(judge writeJudge) {
+	e.judgeWrites(func(req *admissionv1.AdmissionRequest) *metav1.Status {
 		if req.Operation != admissionv1.Update {
-			return admissionv1.AdmissionResponse{Allowed: true}
+			return nil
 		}
+		return judge(req)
+	})
+}
+
+// judgeWrites is judgeUpdates that asks about creates too.
+func (e *env) judgeWrites(judge writeJudge) {
+	e.serveWebhook("ValidatingWebhookConfiguration", func(req *admissionv1.AdmissionRequest) admissionv1.AdmissionResponse {
 		denial := judge(req)
 		return admissionv1.AdmissionResponse{Allowed: denial == nil, Result: denial}
 	})
 }
 
 // denyPlainly answers as controller-runtime does for a validator's plain error.
-func denyPlainly(message string) updateJudge {
+func denyPlainly(message string) writeJudge {
 	return func(*admissionv1.AdmissionRequest) *metav1.Status {
 		return &metav1.Status{Code: http.StatusForbidden, Reason: metav1.StatusReasonForbidden, Message: message}
 	}
 }
 
 // denyField answers as a Kubebuilder webhook does, with the very status that the API server's validation would give.
-func denyField(path, detail string) updateJudge {
+func denyField(path, detail string) writeJudge {
 	return func(req *admissionv1.AdmissionRequest) *metav1.Status {
 		kind := schema.GroupKind{Group: req.Kind.Group, Kind: req.Kind.Kind}
 		return &apierrors.NewInvalid(kind, req.Name, field.ErrorList{field.Invalid(field.NewPath(path), "new", detail)}).ErrStatus

@@ -171,7 +171,7 @@ func (a *applier) carryingHash() string {
 func (a *applier) succession() fieldset.Succession {
 	return fieldset.Succession{
 		Manager: a.Manager, Interim: a.InterimManager, Legacy: a.c.opts.LegacyManagers, Owner: a.Owner.GetUID(),
-		InterimIsCurrent: a.updated,
+		Builtin: a.ref.Kind.Builtin, InterimIsCurrent: a.updated,
 	}
 }
 

@@ -61,7 +61,7 @@ func (a *applier) liveAndSent(m write.Manifest) (live, sent *fieldset.Field, err
 	}
 	a.writer().Complete(m.Document)
 	live = a.fieldsOf(a.live.Object)
-	return live, live.Like(m.Document), nil
+	return live, live.Like(m.Document).WithTagMaps(), nil
 }
 
 func (a *applier) yielded(document map[string]any) (live, want *fieldset.Field, y fieldset.Yielded, err error) {
@@ -69,6 +69,9 @@ func (a *applier) yielded(document map[string]any) (live, want *fieldset.Field, 
 	want = live.Like(document)
 	if y, err = fieldset.Yield(live, want, a.yield); err != nil {
 		err = invalidChild(fmt.Errorf("in Policy.Yield: %w", err))
+	}
+	if a.ref.Kind.Builtin {
+		y.Left = fieldset.AndMirrors(y.Left)
 	}
 	return live, want, y, err
 }

@@ -64,7 +64,7 @@ func TestChildIsDeletedOnlyForOurChangeToAnImmutableField(t *testing.T) {
 			rewrites[parse(e, child.manifest).GetKind()] = anyOf(r, "", child.rewrite)
 		}
 		e.rewriteOnCreate(rewrites)
-		var judge atomic.Pointer[updateJudge]
+		var judge atomic.Pointer[writeJudge]
 		e.judgeUpdates(func(req *admissionv1.AdmissionRequest) *metav1.Status {
 			if deny := judge.Load(); deny != nil {
 				return (*deny)(req)
@@ -86,7 +86,7 @@ func TestChildIsDeletedOnlyForOurChangeToAnImmutableField(t *testing.T) {
 type trialCounts struct{ refused, replaced int }
 
 // disturb takes one child through random events, and applies it after each.
-func (e *env) disturb(r *rand.Rand, child preciousChild, judge *atomic.Pointer[updateJudge]) (counts trialCounts) {
+func (e *env) disturb(r *rand.Rand, child preciousChild, judge *atomic.Pointer[writeJudge]) (counts trialCounts) {
 	const steps = 16
 	form, kind := asUnstructured, parse(e, child.manifest).GetKind()
 	words := []string{"updates to production are frozen until Monday", "needs an approval"}
@@ -104,7 +104,7 @@ func (e *env) disturb(r *rand.Rand, child preciousChild, judge *atomic.Pointer[u
 	judge.Store(nil)
 	live, createdWith := e.applied(desired()), immutable
 	edit := func(patch string) string { return fmt.Sprintf("edit %s: %v", patch, e.editAsKubectl(live, patch)) }
-	deny := func(how string, with updateJudge) string { judge.Store(&with); return "a webhook denies " + how }
+	deny := func(how string, with writeJudge) string { judge.Store(&with); return "a webhook denies " + how }
 	events := []func() string{
 		func() string { immutable++; return "we change the immutable field" },
 		func() string { mutable++; return "we change the mutable field" },

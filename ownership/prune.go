@@ -81,13 +81,12 @@ func (c *Children) prune(ctx context.Context, owner marks.Owner, keep sets.Set[k
 		return report, errors.Join(errs...)
 	}
 	byName := func(a, b kinds.Key) int { return strings.Compare(a.String(), b.String()) }
+	var down outage
 	for _, key := range slices.SortedFunc(maps.Keys(candidates), byName) {
-		ch := c.childAt(owner, c.cache.Listed(key).Ref(key), nil)
-		if err := ch.remove(ctx, candidates[key], scope, &report); err != nil {
+		if ch := c.childAt(owner, c.cache.Listed(key).Ref(key), nil); !down.covers(ch.ref.Kind) {
+			err := ch.remove(ctx, candidates[key], scope, &report)
+			down.note(ch.ref.Kind, err)
 			errs = append(errs, err)
-			if refusal.ServerUnavailable(err) {
-				break
-			}
 		}
 	}
 	return report, errors.Join(errs...)

@@ -103,6 +103,24 @@ func TestDroppedItemGoesWithAnothersFieldInIt(t *testing.T) {
 	})
 }
 
+// So does an entry of a map. If it was the last, the server's own apply leaves a null in the place of the map.
+func TestDroppedMapEntryGoesWithAnothersFieldInIt(t *testing.T) {
+	eachCase(t, underRecreate, map[string]string{
+		"one of two": `{values: {kept: 1}}`, "the last": `{values: {}}`, "with its map": `{size: 1}`, "with all else": `{}`,
+	}, func(e *env, rest string) {
+		original := e.applied(widget(e, `{values: {dropped: {a: 1}}}`))
+		e.edit(original, `{"spec":{"remark":"theirs","values":{"dropped":{"theirs":7}}}}`)
+		desired := func() client.Object { return widget(e, rest) }
+		e.apply(desired())
+		want := widget(e, rest).Object["spec"].(map[string]any)
+		spec := stored(e, e.blank(original)).Object["spec"].(map[string]any)
+		assert.Equal(e, want["values"], spec["values"])
+		assert.Equal(e, "theirs", spec["remark"])
+		e.requireSurvives(original)
+		e.atRest(desired)
+	})
+}
+
 // The server refuses the whole spec of a claim for its class, although its size may change.
 func TestRecreateSparesAClaimThatWeResizeAndWhoseClassAdmissionRewrites(t *testing.T) {
 	type resize struct {

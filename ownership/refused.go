@@ -93,8 +93,8 @@ func (a *applier) describe(r *plan.Refused, sent write.Manifest) (err error) {
 // clearTheWay makes our change by an update, which can remove others' fields.
 func (a *applier) clearTheWay(ctx context.Context, diagnosis plan.Diagnosis) (next, error) {
 	then, err := a.updateTo(ctx, diagnosis.Document)
-	if err == nil {
-		a.remedied = true
+	a.remedied = err == nil
+	if a.remedied && len(diagnosis.Fields) > 0 {
 		log.FromContext(ctx).Info("Removed fields that were in the way of a child's desired form",
 			"child", a.Key.String(), "fields", bounded(fieldset.Strings(diagnosis.Fields)))
 	}

@@ -47,22 +47,20 @@ func (a *applier) sendAsUpdate(ctx context.Context, m write.Manifest) (next, err
 	return a.updateTo(ctx, fieldset.Merge(live, sent).Document())
 }
 
-var clusterIP = fieldset.Names("spec", "clusterIP")
-
 func (a *applier) mayDropHeadless() bool {
 	return a.ref.Kind.Is("", "Service") && plan.IsHeadless(a.live.Object) && !plan.IsHeadless(a.desired) && !a.hashIsCurrent()
 }
 
-// headlessRefusal is the one refusal that the API server fails to give: see plan.DropsHeadless.
+// dropsHeadless diagnoses the one change that the API server fails to refuse: see plan.DropsHeadless.
+func (a *applier) dropsHeadless(m write.Manifest) (_ plan.Diagnosis, drops bool) {
+	var r plan.Refused
+	if !a.mayDropHeadless() || a.describe(&r, m) != nil {
+		return plan.Diagnosis{}, false
+	}
+	return plan.DropsHeadless(r)
+}
+
 func (a *applier) headlessRefusal() error {
-	if !a.mayDropHeadless() {
-		return nil
-	}
-	document, err := a.document()
-	live := a.fieldsOf(a.live.Object)
-	if err != nil || !plan.DropsHeadless(live, live.Like(document)) {
-		return nil
-	}
 	return apierrors.NewInvalid(*a.Key.Kind, a.Key.Name, field.ErrorList{
 		field.Forbidden(field.NewPath("spec", "clusterIP"), "a headless Service cannot be given an address"),
 	})

@@ -64,11 +64,11 @@ func TestRecreateSparesAChildWhateverAPolicySays(t *testing.T) {
 
 func TestRecreateSparesAChildThatAWebhookGuards(t *testing.T) {
 	each(t, []mode{direct}, underRecreate, func(e *env) {
-		var judge atomic.Pointer[updateJudge]
+		var judge atomic.Pointer[writeJudge]
 		e.judgeUpdates(func(req *admissionv1.AdmissionRequest) *metav1.Status { return (*judge.Load())(req) })
 		for name, c := range map[string]struct {
 			manifest, change string
-			judge            updateJudge
+			judge            writeJudge
 		}{
 			"built-in-field": {deploymentYAML, `{spec: {replicas: 2}}`, denyField("spec.replicas", "field is immutable")},
 			"built-in-plain": {configMapYAML, `{data: {ours: b}}`, denyPlainly("data cannot be changed")},
@@ -220,6 +220,7 @@ func TestPartOfACustomResourceThatBecomesEmptyIsUpdatedInPlace(t *testing.T) {
 			"struct":       {asUnstructured, widgetYAML, `{limits: {max: 1}}`, `{limits: {}}`},
 			"set":          {asUnstructured, widgetYAML, `{tags: [a]}`, `{tags: []}`},
 			"keyed-list":   {asUnstructured, widgetYAML, `{ports: [{port: 1}]}`, `{ports: []}`},
+			"only-a-list":  {asUnstructured, widgetYAML, `{source: {tag: a}}`, `{tags: []}`},
 			"schemaless":   {asUnstructured, widgetYAML, `{values: {a: {b: c}}}`, `{values: {a: {}}}`},
 			"two-at-once":  {asUnstructured, widgetYAML, `{limits: {max: 1}, source: {tag: a}}`, `{limits: {}, source: {}}`},
 		} {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync/atomic"
 
 	"k8s.io/apimachinery/pkg/util/sets"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -69,11 +68,11 @@ func (c *Children) SyncStages(ctx context.Context, owner client.Object, stages .
 			failures = append(failures, err)
 		}
 	}
-	var unavailable atomic.Bool
+	var down outage
 	allApplied := true
 	for i, stage := range stages {
 		waits := cmp.Or(stage.Hold, waitForEarlier)
-		result := syncStage(ctx, members[i], waits != nil, &unavailable)
+		result := syncStage(ctx, members[i], waits != nil, &down)
 		state := result.state(stage.Hold, waitForEarlier)
 		if stage.Condition != "" {
 			conditions.Set(owner, outcome.Condition(stage.Condition, state))
@@ -100,6 +99,7 @@ type member struct {
 // prepareStages finds the faults of the call as a whole. That of one child is left for its stage to report.
 func (c *Children) prepareStages(owner marks.Owner, stages []Stage, listed sets.Set[kinds.Key]) ([][]member, error) {
 	members, types := make([][]member, len(stages)), sets.New[string]()
+	var down outage
 	for i, stage := range stages {
 		if stage.Condition != "" {
 			if err := listCondition(owner, stage.Condition, types); err != nil {
@@ -108,7 +108,16 @@ func (c *Children) prepareStages(owner marks.Owner, stages []Stage, listed sets.
 		}
 		members[i] = make([]member, len(stage.Children))
 		for j, desired := range stage.Children {
+			kind := c.kindOf(desired)
+			if down.covers(kind) { // The first failure is in this stage or an earlier one, so this one cannot pass for ready.
+				members[i][j].err = errPostponed
+				continue
+			}
 			ch, err := c.writable(owner, desired)
+			if refusal.ServerUnavailable(err) {
+				return nil, err
+			}
+			down.note(kind, err)
 			members[i][j] = member{ch, err}
 			if ch != nil {
 				if err := ch.listOnce(listed); err != nil {
@@ -145,7 +154,7 @@ type stageResult struct {
 	allApplied bool
 }
 
-func syncStage(ctx context.Context, members []member, repairOnly bool, unavailable *atomic.Bool) stageResult {
+func syncStage(ctx context.Context, members []member, repairOnly bool, down *outage) stageResult {
 	var unsettled []*member
 	for i := range members {
 		m, settled := &members[i], true
@@ -158,7 +167,7 @@ func syncStage(ctx context.Context, members []member, repairOnly bool, unavailab
 	}
 	result := stageResult{allApplied: true, postponed: repairOnly && len(members) == 0}
 	if len(unsettled) > 0 {
-		applyAll(ctx, unsettled, repairOnly, unavailable)
+		applyAll(ctx, unsettled, repairOnly, down)
 	}
 	for _, m := range members {
 		// The children of a stage that waits may be built from data that is not there yet.
@@ -175,17 +184,14 @@ func syncStage(ctx context.Context, members []member, repairOnly bool, unavailab
 	return result
 }
 
-// applyAll sets unavailable if the API server is overloaded or out of reach, and starts no child once that is set.
-func applyAll(ctx context.Context, members []*member, repairOnly bool, unavailable *atomic.Bool) {
+func applyAll(ctx context.Context, members []*member, repairOnly bool, down *outage) {
 	parallel.Each(members, stageConcurrency, func(m *member) {
-		if unavailable.Load() {
+		if down.covers(m.ref.Kind) {
 			m.err = errPostponed
 			return
 		}
 		_, m.err = m.apply(ctx, repairOnly)
-		if refusal.ServerUnavailable(m.err) {
-			unavailable.Store(true)
-		}
+		down.note(m.ref.Kind, m.err)
 	})
 }
 

@@ -9,14 +9,14 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/readiness"
-	"github.com/reconcilekit/reconcilekit/ownership/internal/refusal"
 )
 
 // Sync makes owner's children exactly these. It applies each as Apply does, one after another, and joins their errors.
 // It does not wait for one to be ready before the next: for that, use SyncStages.
 //
 // If every child was applied, it prunes owner's other children, except those of CreateOrUpdate, and reports on
-// readiness. A contested child counts as applied. It stops early if the API server is overloaded or out of reach.
+// readiness. A contested child counts as applied. It stops early if the API server is overloaded or out of reach, and
+// leaves out the other children of a kind that is unavailable.
 //
 // It sends the requests of Apply and Prune and no others. Each child that was applied holds the live object.
 func (c *Children) Sync(ctx context.Context, owner client.Object, children ...client.Object) (Report, error) {
@@ -27,7 +27,12 @@ func (c *Children) Sync(ctx context.Context, owner client.Object, children ...cl
 	listed, applied := make(sets.Set[kinds.Key], len(children)), make([]*child, 0, 8)
 	var errs []error
 	allApplied := true
+	var down outage
 	for _, desired := range children {
+		kind := c.kindOf(desired)
+		if down.covers(kind) {
+			continue
+		}
 		ch, err := c.writable(o, desired)
 		if err == nil {
 			err = ch.listOnce(listed)
@@ -40,9 +45,7 @@ func (c *Children) Sync(ctx context.Context, owner client.Object, children ...cl
 			continue
 		}
 		errs, allApplied = append(errs, err), allApplied && errors.Is(err, ErrContested)
-		if refusal.ServerUnavailable(err) {
-			break
-		}
+		down.note(kind, err)
 	}
 	if !allApplied {
 		return Report{}, errors.Join(errs...)

@@ -11,7 +11,6 @@ import (
 
 	"github.com/reconcilekit/reconcilekit/ownership/internal/childcache"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/kinds"
-	"github.com/reconcilekit/reconcilekit/ownership/internal/refusal"
 )
 
 // Teardown deletes owner's children in order, for a finalizer's cleanup. It deletes the children that are in no
@@ -41,13 +40,16 @@ func (c *Children) Teardown(ctx context.Context, owner client.Object, stages ...
 		}
 	}
 	report, err := c.prune(ctx, o, listed, allChildren)
+	var down outage
 	for _, stage := range slices.Backward(members) {
 		if err != nil || report.Err() != nil {
 			break
 		}
 		for _, ch := range stage {
-			if !refusal.ServerUnavailable(err) {
-				err = errors.Join(err, ch.remove(ctx, childcache.View{}, allChildren, &report))
+			if !down.covers(ch.ref.Kind) {
+				removeErr := ch.remove(ctx, childcache.View{}, allChildren, &report)
+				down.note(ch.ref.Kind, removeErr)
+				err = errors.Join(err, removeErr)
 			}
 		}
 	}

@@ -122,6 +122,17 @@ func TestAYieldedFieldThatWeStopSettingKeepsItsValue(t *testing.T) {
 	})
 }
 
+func TestAYieldedServiceAccountIsYieldedUnderBothNames(t *testing.T) {
+	each(t, []mode{direct}, deployments, func(e *env) {
+		adjustablePolicy(e, "spec.template.spec.serviceAccountName")
+		const ours = `{serviceAccountName: ours, serviceAccount: ours}`
+		child := e.applied(amended(e, deploymentYAML, inPodSpec(ours)))
+		e.edit(child, `{"spec":{"template":{"spec":{"serviceAccountName":"theirs"}}}}`)
+		e.apply(amended(e, deploymentYAML, inPodSpec(ours), `{spec: {minReadySeconds: 1}}`))
+		assert.Equal(e, "theirs", stored(e, deployment()).Spec.Template.Spec.ServiceAccountName)
+	})
+}
+
 func TestAKeptValueGoesOnceItIsNoLongerYielded(t *testing.T) {
 	each(t, allModes, configMaps.with(func(s *setup) { s.fakeManagedFields = true }), func(e *env) {
 		policy := adjustablePolicy(e, "data.a")

@@ -10,16 +10,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// OwnServiceAccountAlias sets a pod spec's deprecated serviceAccount beside serviceAccountName. The
-// server fills each from the other, so a name that we dropped would return from an alias that is not ours.
+// OwnServiceAccountAlias sets both of a pod spec's serviceAccountName and its deprecated serviceAccount. The server
+// fills each from the other, so a name that we dropped would return from the one that is not ours.
 func OwnServiceAccountAlias(document map[string]any) {
 	for _, field := range [...]string{"spec", "jobTemplate", "template"} {
 		if inner, ok := document[field].(map[string]any); ok {
 			OwnServiceAccountAlias(inner)
 		}
 	}
-	if name, ok := document["serviceAccountName"]; ok && document["containers"] != nil {
-		document["serviceAccount"] = name
+	name, hasName := document["serviceAccountName"]
+	if alias, hasAlias := document["serviceAccount"]; hasAlias && (name == nil || name == "") {
+		name, hasName = alias, true
+	}
+	if hasName && document["containers"] != nil {
+		document["serviceAccountName"], document["serviceAccount"] = name, name
 	}
 }
 

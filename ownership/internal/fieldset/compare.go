@@ -119,6 +119,14 @@ func Merge(live, want *Field) *Field {
 	return merged
 }
 
+// WithTagMaps returns a child that has maps of labels and annotations, if only empty ones. Every apply puts our marks
+// into both, so a Merge must release neither as a whole.
+func (f *Field) WithTagMaps() *Field {
+	tags := []Path{Names("metadata", "labels"), Names("metadata", "annotations")}
+	empty := f.Like(map[string]any{"metadata": map[string]any{"labels": map[string]any{}, "annotations": map[string]any{}}})
+	return f.WithAll(slices.DeleteFunc(tags, func(p Path) bool { return f.At(p) != nil }), empty)
+}
+
 // released returns what is left of a live field once we no longer set it.
 // An item that only we added goes with all that others have put into it.
 func (f *Field) released() *Field {
@@ -145,7 +153,7 @@ func (f *Field) released() *Field {
 // turn that into a null, or drop it with what is around it. Lists count only if withLists.
 func Empties(live, want *Field, withLists bool) (empties bool) {
 	want.walk(nil, func(path Path, f *Field) bool {
-		empty, counts := !f.isLeaf() && len(f.order) == 0, withLists || !f.isList
+		empty, counts := f.IsEmpty() || withLists && f.holdsOnlyEmptyLists(), withLists || !f.isList
 		weHoldSome := empty && live.At(path).Ours() && len(live.At(path).Held().order) > 0
 		if weHoldSome && counts && !path.InMetadata() {
 			empties = true
@@ -155,11 +163,29 @@ func Empties(live, want *Field, withLists bool) (empties bool) {
 	return empties
 }
 
+// holdsOnlyEmptyLists is for a struct that counts as empty too, since nobody manages an empty list that is merged by key.
+// A list that we manage as a leaf is atomic. Of a new one, that is not known.
+func (f *Field) holdsOnlyEmptyLists() bool {
+	for _, member := range f.members {
+		items, isLeafList := member.leaf.([]any)
+		isEmptyList := member.isList && member.IsEmpty() || isLeafList && len(items) == 0 && !member.Ours()
+		if !isEmptyList && !member.holdsOnlyEmptyLists() {
+			return false
+		}
+	}
+	return len(f.members) > 0
+}
+
 // Extras returns the largest fields within parts that merged has and want does not set: defaults, and what
-// others have added. Metadata is left out.
+// others have added. Of the metadata, only a label or annotation counts that is itself one of parts.
 func Extras(merged, want *Field, parts []Path) (extras []Path) {
+	namedTags := slices.DeleteFunc(slices.Clone(parts), func(p Path) bool { return !p.isTag() })
 	merged.walk(nil, func(path Path, f *Field) bool {
-		if path.InMetadata() || !path.Overlaps(parts) {
+		parts := parts
+		if path.InMetadata() {
+			parts = namedTags
+		}
+		if !path.Overlaps(parts) {
 			return false
 		}
 		isExtra := path.WithinAny(parts) && want.At(path) == nil

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/utils/ptr"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 )
 
@@ -50,12 +51,28 @@ func Applied(obj metav1.Object, manager string) bool {
 	return applyEntry(obj.GetManagedFields(), manager) != nil
 }
 
-// OnlyApplied reports whether manager has applied obj, and manages no field by another kind of write.
-func OnlyApplied(obj metav1.Object, manager string) bool {
-	updated := slices.ContainsFunc(obj.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager == manager && !isApplyBy(&e, manager)
-	})
-	return Applied(obj, manager) && !updated
+// OnlyApplied reports whether manager has applied obj, and manages by other kinds of write no more than owner
+// references, and the labels and annotations that isMark accepts.
+func OnlyApplied(obj metav1.Object, manager string, isMark func(key string) bool) bool {
+	updatedContent := false
+	for _, e := range obj.GetManagedFields() {
+		if e.Manager == manager && !isApplyBy(&e, manager) {
+			setOf(&e).Iterate(func(path fieldpath.Path) { updatedContent = updatedContent || !holdsOnlyMarks(path, isMark) })
+		}
+	}
+	return Applied(obj, manager) && !updatedContent
+}
+
+func holdsOnlyMarks(path fieldpath.Path, isMark func(key string) bool) bool {
+	name := func(depth int) string { return ptr.Deref(path[depth].FieldName, "") }
+	if len(path) < 2 || name(0) != "metadata" {
+		return false
+	}
+	switch name(1) {
+	case "labels", "annotations":
+		return len(path) == 2 || isMark(name(2))
+	}
+	return name(1) == "ownerReferences"
 }
 
 // Manages reports whether manager manages the field with the given names.

@@ -14,6 +14,8 @@ type Succession struct {
 	Manager, Interim string
 	Legacy           []string
 	Owner            types.UID
+	// Builtin is true for one of Kubernetes' own kinds. Whoever had a field of one also had its Mirror.
+	Builtin bool
 	// InterimIsCurrent is true if Interim has just written what the next apply sets. Its fields are then released,
 	// which leaves the defaults among them to nobody, as an apply would.
 	InterimIsCurrent bool
@@ -70,6 +72,9 @@ func (s Succession) TakeOver(obj metav1.Object) ([]metav1.ManagedFieldsEntry, er
 		if !released && e.APIVersion == ours.APIVersion { // In another version, a path may mean something else.
 			fields = fields.Union(setOf(&e))
 		}
+	}
+	if s.Builtin {
+		fields = withMirrors(fields)
 	}
 	text, err := fields.ToJSON()
 	ours.Manager, ours.Operation, ours.FieldsV1 = s.Manager, metav1.ManagedFieldsOperationApply, newFields(text)

@@ -82,12 +82,15 @@ func asPatch(t *testing.T, entries []metav1.ManagedFieldsEntry) string {
 
 func TestQuestionsToEntries(t *testing.T) {
 	const applied, updated = `us Apply v1 {"f:a":{"f:b":{}}}`, `us Update v1 {"f:c":{}}`
+	isMark := func(key string) bool { return key == "mark" }
 	for _, c := range []struct {
 		obj  *metav1.ObjectMeta
 		want string
 	}{
 		{managedAs(applied), "applied true, only true, manages true, differs false"},
 		{managedAs(applied, updated), "applied true, only false, manages true, differs false"},
+		{managedAs(applied, `us Update v1 {"f:metadata":{"f:labels":{".":{},"f:mark":{}},"f:ownerReferences":{}}}`), "applied true, only true, manages true, differs false"},
+		{managedAs(applied, `us Update v1 {"f:metadata":{"f:labels":{"f:mark":{},"f:tier":{}}}}`), "applied true, only false, manages true, differs false"},
 		{managedAs(updated), "applied false, only false, manages false, differs false"},
 		{managedAs(`us Apply v1 {"f:a":{}}`), "applied true, only true, manages false, differs true"},
 		{managedAs(`us Apply v1 {"f:a":`), "applied true, only true, manages false, differs true"},
@@ -95,7 +98,7 @@ func TestQuestionsToEntries(t *testing.T) {
 		{managedAs(`someone Apply v1 {"f:a":{"f:b":{}}}`), "applied false, only false, manages false, differs false"},
 	} {
 		assert.Equal(t, c.want, fmt.Sprintf("applied %v, only %v, manages %v, differs %v",
-			Applied(c.obj, "us"), OnlyApplied(c.obj, "us"), Manages(c.obj, "us", "a", "b"), AppliedFieldsDiffer(managedAs(applied), c.obj, "us")))
+			Applied(c.obj, "us"), OnlyApplied(c.obj, "us", isMark), Manages(c.obj, "us", "a", "b"), AppliedFieldsDiffer(managedAs(applied), c.obj, "us")))
 	}
 }
 

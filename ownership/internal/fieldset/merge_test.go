@@ -163,7 +163,8 @@ func TestOnlyAPartThatWeEmptyCounts(t *testing.T) {
 		`{}`:                       {true, true},
 		`{data: {b: p}}`:           {false, false},
 		`{selector: {}}`:           {false, false},
-		`{env: []}`:                {false, false},
+		`{a: p, env: []}`:          {false, false},
+		`{env: []}`:                {false, true},
 		`{metadata: {labels: {}}}`: {false, false},
 	} {
 		field := live.Like(yamlDocument(t, want))
@@ -180,10 +181,10 @@ func TestExtrasAreWhatOthersSetInTheGivenParts(t *testing.T) {
 	}
 }
 
-func TestWithChangesOnlyACopy(t *testing.T) {
+func TestWithAllChangesOnlyACopy(t *testing.T) {
 	const ours = `{a: p, env: [{name: p, a: p}, {name: p, a: q}]}` // An update may store one key twice.
 	live := appliedByUs(t, `{a: p, env: [{name: p, a: p}]}`, "").read().Like(yamlDocument(t, ours))
-	changed := live.With(Names("data", "a"), live.At(Names("a"))).With(Names("a"), nil).With(Names("absent", "a"), nil)
+	changed := live.WithAll([]Path{Names("data", "a"), Names("a"), Names("absent", "a")}, live.Like(yamlDocument(t, `{data: {a: p}}`)))
 	assert.Equal(t, yamlDocument(t, strings.Replace(ours, "a: p", "data: {a: p}", 1)), changed.Document())
 	assert.Equal(t, yamlDocument(t, ours), live.Document())
 }
@@ -253,7 +254,7 @@ func FuzzDiffLeadsFromOneVersionToTheOther(f *testing.F) {
 		patched := a.WithAll(paths, b)
 		for _, path := range Diff(patched, b) {
 			require.ElementsMatch(t, b.At(path).Value(), patched.At(path).Value())
-			patched = patched.With(path, b.At(path))
+			patched = patched.WithAll([]Path{path}, b)
 		}
 		require.Equal(t, b.Document(), patched.Document())
 	})

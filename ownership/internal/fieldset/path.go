@@ -52,6 +52,13 @@ func (p Path) Overlaps(others []Path) bool {
 // InMetadata reports whether p leads into an object's own metadata.
 func (p Path) InMetadata() bool { return len(p) > 0 && p[0] == Step{Name: "metadata"} }
 
+// isTag reports whether p is one of an object's own labels or annotations.
+func (p Path) isTag() bool {
+	return len(p) == 3 && slices.ContainsFunc([]string{"labels", "annotations"}, func(field string) bool {
+		return slices.Equal(p[:2], Names("metadata", field))
+	})
+}
+
 // Parent returns p without its last step. The root is its own parent.
 func (p Path) Parent() Path { return p[:max(len(p)-1, 0)] }
 

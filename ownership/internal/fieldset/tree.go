@@ -131,6 +131,9 @@ func (f *Field) member(step Step) *Field {
 	return f.members[step]
 }
 
+// IsEmpty reports whether f is absent, or a struct, map or list with no members.
+func (f *Field) IsEmpty() bool { return f == nil || !f.isLeaf() && len(f.order) == 0 }
+
 func (f *Field) isLeaf() bool { return f != nil && f.members == nil }
 
 // hasMembersLike reports whether f and other can be compared member by member.
@@ -146,39 +149,46 @@ func (f *Field) At(path Path) *Field {
 	return f
 }
 
-// With returns f with field at path. A nil field removes what is there.
-func (f *Field) With(path Path, field *Field) *Field {
-	if len(path) == 0 {
-		return field
+// WithAll returns f with the given paths as they are in source, which may lack them. It copies each field on the way
+// once, however many paths lead through it.
+func (f *Field) WithAll(paths []Path, source *Field) *Field {
+	var steps []Step
+	below := map[Step][]Path{}
+	for _, path := range paths {
+		if len(path) == 0 {
+			return source
+		}
+		if below[path[0]] == nil {
+			steps = append(steps, path[0])
+		}
+		below[path[0]] = append(below[path[0]], path[1:])
 	}
-	step := path[0]
-	inner := f.member(step).With(path[1:], field)
-	if inner == f.member(step) {
+	replaced := map[Step]*Field{}
+	for _, step := range steps {
+		if member := f.member(step).WithAll(below[step], source.member(step)); member != f.member(step) {
+			replaced[step] = member
+		}
+	}
+	if len(replaced) == 0 {
 		return f
 	}
 	if f == nil {
-		f = &Field{isList: step.Item}
+		f = &Field{isList: steps[0].Item}
 	}
 	changed := f.emptied()
-	for _, existing := range f.order {
-		if existing == step {
-			changed.add(step, inner)
-		} else {
-			changed.add(existing, f.members[existing])
+	for _, step := range f.order {
+		member, isReplaced := replaced[step]
+		if !isReplaced {
+			member = f.members[step]
+		}
+		changed.add(step, member)
+	}
+	for _, step := range steps {
+		if f.member(step) == nil {
+			changed.add(step, replaced[step])
 		}
 	}
-	if f.member(step) == nil {
-		changed.add(step, inner)
-	}
 	return changed
-}
-
-// WithAll returns f with the given paths as they are in source, which may lack them.
-func (f *Field) WithAll(paths []Path, source *Field) *Field {
-	for _, path := range paths {
-		f = f.With(path, source.At(path))
-	}
-	return f
 }
 
 // Value returns the field as unstructured content. Atomic values are shared with the document that it was made from.

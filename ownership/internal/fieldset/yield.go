@@ -76,17 +76,28 @@ func droppedAlone(live, want *Field, path Path, patterns []Path) bool {
 
 // Apply returns want as it is to be sent.
 func (y Yielded) Apply(live, want *Field) *Field {
-	for _, path := range y.Left {
-		if want.At(path) == nil {
-			continue
-		}
-		// Sending the empty struct around it would make that ours.
-		for len(path) > 1 && len(want.At(path.Parent()).order) == 1 {
-			path = path.Parent()
-		}
-		want = want.With(path, nil)
+	return want.without(y.Left).withItems(y.Carried, live)
+}
+
+// without removes the fields at paths, and what that leaves empty. Sending an empty struct would make it ours.
+func (f *Field) without(paths []Path) *Field {
+	paths = f.present(paths)
+	if len(paths) == 0 {
+		return f
 	}
-	return want.withItems(y.Carried, live)
+	rest := f.WithAll(paths, nil)
+	var emptied []Path
+	for _, path := range paths {
+		if parent := rest.At(path.Parent()); len(path) > 1 && parent != nil && len(parent.order) == 0 {
+			emptied = append(emptied, path.Parent())
+		}
+	}
+	return rest.without(emptied)
+}
+
+// present returns those of paths which f has.
+func (f *Field) present(paths []Path) []Path {
+	return slices.DeleteFunc(slices.Clone(paths), func(p Path) bool { return f.At(p) == nil })
 }
 
 // All returns the yielded fields that have a value.
@@ -94,23 +105,32 @@ func (y Yielded) All() []Path { return slices.Concat(y.Left, y.Carried) }
 
 // Only returns an object that holds just those of paths which f has, and the keys of their items.
 func (f *Field) Only(paths []Path) map[string]any {
-	present := slices.DeleteFunc(slices.Clone(paths), func(p Path) bool { return f.At(p) == nil })
-	return f.emptied().withItems(present, f).Document()
+	return f.emptied().withItems(f.present(paths), f).Document()
 }
 
 // withItems is WithAll that also copies the keys of the items on the way.
 func (f *Field) withItems(paths []Path, source *Field) *Field {
+	var keys []Path
 	for _, path := range paths {
-		for depth := range path {
-			for _, entry := range source.MapEntries(path[:depth]) {
-				if path[max(depth-1, 0)].Item && source.At(entry).isKey && f.At(entry) == nil {
-					f = f.With(entry, source.At(entry))
+		for _, item := range path.items() {
+			for _, entry := range source.MapEntries(item) {
+				if source.At(entry).isKey && f.At(entry) == nil {
+					keys = append(keys, entry)
 				}
 			}
 		}
-		f = f.With(path, source.At(path))
 	}
-	return f
+	return f.WithAll(append(keys, paths...), source)
+}
+
+// items returns the paths of the list items that p leads through.
+func (p Path) items() (items []Path) {
+	for depth, step := range p.Parent() {
+		if step.Item {
+			items = append(items, p[:depth+1])
+		}
+	}
+	return items
 }
 
 // Graft returns document with the fields at paths as they are in values, which is from Only. A field
@@ -123,18 +143,8 @@ func Graft(document, values map[string]any, paths []Path) map[string]any {
 	}
 	source := build(values, owners{{inside: set}}, nil, true)
 	target := source.Like(document)
-	for _, path := range paths {
-		hasItems := true
-		for depth := range path.Parent() {
-			if path[depth].Item && target.At(path[:depth+1]) == nil {
-				hasItems = false
-			}
-		}
-		if hasItems {
-			target = target.With(path, source.At(path))
-		}
-	}
-	return target.Document()
+	inMissingItem := func(path Path) bool { return len(target.present(path.items())) < len(path.items()) }
+	return target.WithAll(slices.DeleteFunc(slices.Clone(paths), inMissingItem), source).Document()
 }
 
 func (p Path) elements() (elements fieldpath.Path) {

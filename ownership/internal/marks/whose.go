@@ -78,5 +78,7 @@ func (c *Child) wrote(obj client.Object) bool {
 // MadeByApply reports whether live is a child of Apply, and not of CreateOrUpdate. The hash annotation shows
 // that. If someone has removed it, managedFields still do.
 func (c *Child) MadeByApply(live client.Object) bool {
-	return c.Hash(live) != "" || fieldset.OnlyApplied(live, c.Manager)
+	// A child of Apply may have other marks from an update. Our label from one shows that CreateOrUpdate took it over.
+	mayBeUpdated := func(key string) bool { return c.IsMark(key) && key != c.OwnerLabel }
+	return c.Hash(live) != "" || fieldset.OnlyApplied(live, c.Manager, mayBeUpdated)
 }

@@ -35,11 +35,25 @@ func IsHeadless(service runtime.Object) bool {
 
 // DropsHeadless reports whether we made a Service headless, and now leave its address to the server. An update
 // keeps the old address where none is given, so the Service would silently stay headless.
-func DropsHeadless(live, want *fieldset.Field) bool {
+func DropsHeadless(r Refused) (_ Diagnosis, drops bool) {
 	ip, ips := fieldset.Names("spec", "clusterIP"), fieldset.Names("spec", "clusterIPs")
-	ours := live.At(ip).Ours() || live.At(ips).Ours()
-	needsAddress := want.At(fieldset.Names("spec", "type")).Value() != string(corev1.ServiceTypeExternalName)
-	return ours && needsAddress && want.At(ip) == nil && want.At(ips) == nil
+	ours := r.Live.At(ip).Ours() || r.Live.At(ips).Ours()
+	needsAddress := r.Desired.At(fieldset.Names("spec", "type")).Value() != string(corev1.ServiceTypeExternalName)
+	wantedIP, _ := r.Desired.At(ip).Value().(string)
+	wantedIPs, _ := r.Desired.At(ips).Value().([]any)
+	if !ours || !needsAddress || wantedIP != "" || len(wantedIPs) > 0 {
+		return Diagnosis{}, false
+	}
+	diagnosis := replacement([]fieldset.Path{ip}, "")
+	if r.Desired.At(ip) == nil && r.Desired.At(ips) == nil {
+		return diagnosis, true
+	}
+	// Sending an empty address makes the field ours too, whoever made the Service headless.
+	changed, proven := r.changedSinceLastApply()
+	if !proven {
+		diagnosis.Doubt = "the stored hash does not show that we made it headless"
+	}
+	return diagnosis, !proven || ip.Overlaps(changed) || ips.Overlaps(changed)
 }
 
 // WithoutAllocations returns a Service without the addresses and node ports that the live one holds. The server

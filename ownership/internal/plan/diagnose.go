@@ -64,7 +64,7 @@ func Diagnose(r Refused, server DryRuns) (diagnosis Diagnosis, err error) {
 	d := diagnoser{Refused: r, server: server, merged: fieldset.Merge(r.Live, r.Sent)}
 	if fields := d.immutableFields(r.Cause, d.merged); len(fields) > 0 {
 		diagnosis = d.immutable(fields)
-	} else if r.Cause.Source == refusal.Validation {
+	} else if r.Cause.IsKindsOwn(r.Builtin) {
 		diagnosis = d.inTheWay()
 	}
 	return diagnosis, d.failure
@@ -81,8 +81,11 @@ type diagnoser struct {
 	failure error // once it is set, no further dry run is sent
 }
 
-// maxDryRuns bounds the requests for one refusal. A search that needs more finds nothing.
-const maxDryRuns = 24
+// outOfDryRuns bounds the requests for one refusal. A search that needs more finds nothing.
+func (d *diagnoser) outOfDryRuns() bool {
+	const base, perRefusedField = 24, 2 // To show that each of n fields has to go takes 2n.
+	return d.dryRuns > base+perRefusedField*len(d.Cause.Fields)
+}
 
 var errNotSent = errors.New("no further dry run is sent")
 
@@ -103,7 +106,7 @@ func (d *diagnoser) immutableFields(cause refusal.Cause, merged *fieldset.Field)
 // try returns a dry run's answer to document.
 func (d *diagnoser) try(dryRun func(map[string]any) error, document *fieldset.Field) error {
 	d.dryRuns++
-	if d.failure != nil || d.dryRuns > maxDryRuns {
+	if d.failure != nil || d.outOfDryRuns() {
 		return errNotSent
 	}
 	err := dryRun(document.Document())

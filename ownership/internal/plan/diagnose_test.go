@@ -292,6 +292,16 @@ func TestOnlyTheFieldThatIsInTheWayGoes(t *testing.T) {
 	})
 }
 
+func TestNoFieldIsBlamedForWhatOnlyAnApplyGetsWrong(t *testing.T) {
+	c := refusedApply{live: `{spec: {other: 1}}`, desired: `{spec: {ours: 1}}`, rules: []rule{refuseUpdates(invalid("spec", "a struct is left"))}}
+	refused, server := c.prepare(t)
+	server.rules = nil
+	got, err := Diagnose(refused, server)
+	require.NoError(t, err)
+	assert.Equal(t, ClearTheWay, got.Remedy)
+	assert.Equal(t, parse(t, `{other: 1, ours: 1}`), got.Document["spec"])
+}
+
 func TestSearchThatNeedsTooManyDryRunsRemovesNothing(t *testing.T) {
 	c := refusedApply{desired: `{spec: {ours: 1}}`}
 	var fields []string
@@ -306,7 +316,7 @@ func TestSearchThatNeedsTooManyDryRunsRemovesNothing(t *testing.T) {
 	got, err := Diagnose(refused, server)
 	require.NoError(t, err)
 	assert.Equal(t, Diagnosis{}, got)
-	assert.LessOrEqual(t, server.requests, maxDryRuns)
+	assert.Equal(t, 26, server.requests, "24, and two for the refused field")
 }
 
 func TestDryRunThatReachesNoVerdictEndsTheDiagnosis(t *testing.T) {

@@ -24,11 +24,12 @@ func (d *diagnoser) immutable(refused []fieldset.Path) Diagnosis {
 	}
 	for _, path := range differences {
 		stillOurs := d.Live.At(path).Ours() || d.Sent.At(path).Ours()
+		mirrorsOurChange := d.Builtin && path.Mirror() != nil && path.Mirror().Overlaps(changed)
 		admittedAsStored := admitted != nil && admitted.At(path).Equal(d.Live.At(path))
 		switch {
 		case d.takenBy(path) != "":
 			edited = append(edited, path)
-		case path.Overlaps(changed), !proven && !admittedAsStored:
+		case path.Overlaps(changed), mirrorsOurChange, !proven && !admittedAsStored:
 			ours = append(ours, path)
 		case stillOurs || admittedAsStored:
 			rewritten = append(rewritten, path)
@@ -86,9 +87,9 @@ const maxSuspects = 8
 // changedSinceLastApply returns the fields in which we have changed the desired child. Only the hash of the
 // earlier one is stored, so it puts live values back into the desired child until that has the hash. This fails if
 // a changed field was not stored as it was sent, or has been edited since.
-func (d *diagnoser) changedSinceLastApply() (changed []fieldset.Path, proven bool) {
-	held := d.Live.Held()
-	suspects := fieldset.Diff(held, d.Desired)
+func (r Refused) changedSinceLastApply() (changed []fieldset.Path, proven bool) {
+	held := r.Live.Held()
+	suspects := fieldset.Diff(held, r.Desired)
 	inMetadata := slices.DeleteFunc(slices.Clone(suspects), func(p fieldset.Path) bool { return !p.InMetadata() })
 	guesses := [][]fieldset.Path{nil, suspects, inMetadata}
 	for choice := 1; len(suspects) <= maxSuspects && choice < 1<<len(suspects); choice++ {
@@ -101,7 +102,7 @@ func (d *diagnoser) changedSinceLastApply() (changed []fieldset.Path, proven boo
 		guesses = append(guesses, guess)
 	}
 	for _, guess := range guesses {
-		if d.WasLastApplied(d.Desired.WithAll(guess, held).Document()) {
+		if r.WasLastApplied(r.Desired.WithAll(guess, held).Document()) {
 			return guess, true
 		}
 	}

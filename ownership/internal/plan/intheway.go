@@ -14,20 +14,42 @@ func (d *diagnoser) inTheWay() Diagnosis {
 	if !d.validAlone() {
 		return Diagnosis{}
 	}
+	if d.passesWithout(nil) { // A search would now blame any field.
+		return d.withoutAnObstacle()
+	}
 	removed := d.obstacles()
 	if removed == nil {
 		// Where an update leaves a field out, the server may keep the old value, as it does for a Service's IP families.
 		d.defaults = d.admitted()
 		removed = d.obstacles()
 	}
-	if cutShort := d.dryRuns > maxDryRuns; cutShort || removed == nil { // Then some of removed may be innocent.
+	if d.outOfDryRuns() || removed == nil { // If the search was cut short, some of removed may be innocent.
 		return Diagnosis{}
 	}
 	return Diagnosis{Remedy: ClearTheWay, Document: d.merged.WithAll(removed, d.defaults).Document(), Fields: removed}
 }
 
+// withoutAnObstacle is for a refusal that the merged child does not explain.
+func (d *diagnoser) withoutAnObstacle() Diagnosis {
+	if d.Cause.Source == refusal.Webhook {
+		return Diagnosis{} // It refuses the change, and not the result.
+	}
+	// An apply can leave behind a struct whose fields we have dropped, and an update does not. It also drops a map entry
+	// of ours with all that others have put into it, and leaves a null if that was the last. Only the server knows a
+	// map from a struct.
+	var nulls []fieldset.Path
+	if d.Cause.WrongType {
+		nulls = slices.DeleteFunc(content(d.Cause.Fields), func(p fieldset.Path) bool { return !d.Sent.At(p).IsEmpty() })
+	}
+	return Diagnosis{Remedy: ClearTheWay, Document: d.merged.WithAll(nulls, d.Sent).Document(), Fields: nulls}
+}
+
 // validAlone takes only the kind's own validation for a no, since a quota may refuse the create and not the update.
+// Against a webhook, which may refuse for any reason, it takes only a dry run that passes for a yes.
 func (d *diagnoser) validAlone() bool {
+	if d.Cause.Source == refusal.Webhook {
+		return d.try(d.server.Create, d.Sent) == nil
+	}
 	return d.WasLastApplied(d.Desired.Document()) || refusal.Of(d.try(d.server.Create, d.Sent)).Source != refusal.Validation
 }
 
@@ -36,7 +58,7 @@ func (d *diagnoser) validAlone() bool {
 func (d *diagnoser) obstacles() []fieldset.Path {
 	var tried []fieldset.Path
 	for parts := d.Cause.Fields; ; parts = parents(parts) {
-		extras := fieldset.Extras(d.merged, d.Sent, parts)
+		extras := fieldset.Extras(d.merged, d.Sent, slices.Concat(parts, d.Cause.Fields))
 		if !slices.EqualFunc(extras, tried, slices.Equal) && d.passesWithout(extras) {
 			return d.smallest(extras)
 		}
@@ -75,8 +97,13 @@ func (d *diagnoser) putBack(removed, candidates []fieldset.Path) []fieldset.Path
 	return removed
 }
 
+// passesWithout asks a webhook about a new object. An update would also pass once another manager's lock is removed.
 func (d *diagnoser) passesWithout(removed []fieldset.Path) bool {
-	return d.try(d.server.Update, d.merged.WithAll(removed, d.defaults)) == nil
+	dryRun := d.server.Update
+	if d.Cause.Source == refusal.Webhook {
+		dryRun = d.server.Create
+	}
+	return d.try(dryRun, d.merged.WithAll(removed, d.defaults)) == nil
 }
 
 func except(paths, unwanted []fieldset.Path) []fieldset.Path {

@@ -79,17 +79,28 @@ func TestHeadlessServiceIsKnownByEitherFieldInEitherForm(t *testing.T) {
 
 func TestOnlyOurOwnHeadlessnessCanBeDropped(t *testing.T) {
 	for _, c := range []struct {
-		ours, want string
-		drops      bool
+		ours, last, want string
+		drops, doubted   bool
 	}{
-		{"spec.clusterIP", `{spec: {}}`, true},
-		{"spec.clusterIPs", `{spec: {type: LoadBalancer}}`, true},
-		{"spec.type", `{spec: {}}`, false},
-		{"spec.clusterIP", `{spec: {type: ExternalName}}`, false},
-		{"spec.clusterIP", `{spec: {clusterIP: 10.0.0.1}}`, false},
+		{ours: "spec.clusterIP", want: `{}`, drops: true},
+		{ours: "spec.clusterIPs", want: `{type: LoadBalancer}`, drops: true},
+		{ours: "spec.type", want: `{}`},
+		{ours: "spec.clusterIP", want: `{type: ExternalName}`},
+		{ours: "spec.clusterIP", want: `{clusterIP: 10.0.0.1}`},
+		{ours: "spec.clusterIP", last: `{clusterIP: None}`, want: `{clusterIP: ""}`, drops: true},
+		{ours: "spec.clusterIPs", last: `{clusterIPs: [None]}`, want: `{clusterIPs: []}`, drops: true},
+		{ours: "spec.clusterIP", last: `{clusterIP: ""}`, want: `{clusterIP: "", selector: {a: b}}`},
+		{ours: "spec.clusterIP", last: `{unknown: a}`, want: `{clusterIP: ""}`, drops: true, doubted: true},
 	} {
 		live := liveChild(t, `{spec: {type: ClusterIP, clusterIP: None, clusterIPs: [None]}}`, c.ours, "")
-		assert.Equal(t, c.drops, DropsHeadless(live, live.Like(parse(t, c.want))), "%+v", c)
+		diagnosis, drops := DropsHeadless(Refused{
+			Live: live, Desired: live.Like(parse(t, `{spec: `+c.want+`}`)),
+			WasLastApplied: func(desired map[string]any) bool {
+				return assert.ObjectsAreEqual(parse(t, `{spec: `+c.last+`}`), desired)
+			},
+		})
+		assert.Equal(t, c.drops, drops, "%+v", c)
+		assert.Equal(t, c.doubted, diagnosis.Doubt != "", "%+v", c)
 	}
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
@@ -143,11 +144,13 @@ func FuzzRefusedPathIsReadAsTheServerWroteIt(f *testing.F) {
 
 func TestQuestionsToAnError(t *testing.T) {
 	metadata := field.NewPath("metadata")
+	sent := map[string]any{"spec": map[string]any{}, "metadata": map[string]any{"uid": "a", "ownerReferences": []any{}}}
 	questions := map[string]func(error) bool{
 		"content":     OfContent,
 		"unavailable": ServerUnavailable,
 		"absent":      KindAbsent,
-		"guard":       MayBeOfResourceVersion,
+		"kindDown":    KindUnavailable,
+		"guard":       func(err error) bool { return MayBeOfResourceVersion(err, sent) },
 		"taken":       func(err error) bool { return ViewOutdated(err, false, true) },
 		"staleLive":   func(err error) bool { return ViewOutdated(err, true, false) },
 		"staleCache":  func(err error) bool { return ViewOutdated(err, true, true) },
@@ -155,6 +158,8 @@ func TestQuestionsToAnError(t *testing.T) {
 	for err, yes := range map[error]string{
 		byValidation(field.Required(spec, "")):                                                   "content",
 		byValidation(field.Invalid(metadata.Child("resourceVersion"), "1", "must be empty")):     "content guard",
+		byValidation(field.Invalid(metadata, "", "has a revision")):                              "content guard",
+		byValidation(field.Invalid(field.NewPath("revision"), "1", "must be empty")):             "content guard",
 		byValidation(field.Invalid(metadata.Child("uid"), "a", "field is immutable")):            "content staleLive staleCache",
 		byValidation(field.Invalid(metadata.Child("ownerReferences"), "", "Only one reference")): "content staleCache",
 		byPolicy("no"):                                                                 "content",
@@ -162,9 +167,14 @@ func TestQuestionsToAnError(t *testing.T) {
 		apierrors.NewBadRequest("must not be set"):                                     "content guard",
 		apierrors.NewInternalError(errors.New("must not be set")):                      "guard",
 		apierrors.NewConflict(secrets, "web", errors.New("modified")):                  "guard taken staleLive staleCache",
-		apierrors.NewNotFound(secrets, "web"):                                          "absent staleLive staleCache",
+		apierrors.NewNotFound(secrets, "web"):                                          "absent guard staleLive staleCache",
 		apierrors.NewNotFound(schema.GroupResource{Resource: "namespaces"}, "a"):       "staleLive staleCache",
-		apierrors.NewUnauthorized("expired"):                                           "",
+		apierrors.NewUnauthorized("expired"):                                           "unavailable",
+		byWebhook(plain(401, "no")):                                                    "content",
+		byWebhook(plain(503, "no")):                                                    "content",
+		apierrors.NewServiceUnavailable("no endpoints"):                                "kindDown",
+		apierrors.NewTimeoutError("slow", 0):                                           "kindDown",
+		&meta.NoKindMatchError{}:                                                       "kindDown",
 		apierrors.NewTooManyRequests("slow down", 0):                                   "unavailable",
 		apierrors.NewServerTimeout(secrets, "patch", 2):                                "unavailable",
 		&url.Error{Op: "Patch", URL: "/api/v1", Err: errors.New("connection refused")}: "unavailable",

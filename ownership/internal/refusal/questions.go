@@ -9,7 +9,10 @@ import (
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
 )
 
 // OfContent reports whether err is a verdict on what was sent, as opposed to a failure to reach one.
@@ -31,13 +34,23 @@ func ViewOutdated(err error, existed, cached bool) bool {
 	return existed && (apierrors.IsNotFound(err) || changedHands)
 }
 
-// ServerUnavailable reports whether the API server is overloaded or out of reach, so that the next
+// ServerUnavailable reports whether the API server is overloaded, out of reach or does not know us, so that the next
 // request would fare no better.
 func ServerUnavailable(err error) bool {
 	_, asksForDelay := apierrors.SuggestsClientDelay(err)
 	unreachable := errors.As(err, new(*url.Error))
 	outOfTime := errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded)
-	return apierrors.IsTooManyRequests(err) || asksForDelay || unreachable || outOfTime
+	unknownUser := apierrors.IsUnauthorized(err) && !OfContent(err) // A webhook may deny with any code.
+	return apierrors.IsTooManyRequests(err) || asksForDelay || unknownUser || unreachable || outOfTime
+}
+
+// KindUnavailable reports whether the next request for the same kind would fare no better. A gateway's error may be
+// a load balancer's for the whole server, but also the server's for one aggregated API or one slow webhook.
+func KindUnavailable(err error) bool {
+	gatewayCodes := []int32{http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout}
+	status := statusOf(err)
+	byGateway := status != nil && slices.Contains(gatewayCodes, status.Code) && !OfContent(err)
+	return byGateway || meta.IsNoMatchError(err)
 }
 
 // KindAbsent reports whether a create failed because the server has no such resource. A REST mapper goes on
@@ -50,20 +63,23 @@ func KindAbsent(err error) bool {
 	return details == nil || details.Kind != "namespaces"
 }
 
-// MayBeOfResourceVersion reports whether a create may have been refused for carrying a resourceVersion.
-// Aggregated API servers each have their own code and words for that.
-func MayBeOfResourceVersion(err error) bool {
+// MayBeOfResourceVersion reports whether a create of sent may have been refused for carrying a resourceVersion as
+// well. Aggregated API servers each have their own code and words for that.
+func MayBeOfResourceVersion(err error, sent map[string]any) bool {
 	status := statusOf(err)
-	if status == nil || denial.MatchString(status.Message) || ServerUnavailable(err) {
+	if status == nil || denial.MatchString(status.Message) || ServerUnavailable(err) || KindUnavailable(err) {
 		return false
 	}
-	switch status.Code {
-	case http.StatusUnauthorized, http.StatusNotFound, http.StatusRequestEntityTooLarge,
-		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return false
+	noNamespace := apierrors.IsNotFound(err) && !KindAbsent(err)
+	blamesWhatWasSent := slices.ContainsFunc(causesOf(err), func(cause metav1.StatusCause) bool { return has(sent, pathOf(cause)) })
+	return !noNamespace && !blamesWhatWasSent && !apierrors.IsRequestEntityTooLargeError(err)
+}
+
+// has reports whether path leads into one of document's top-level fields, or one of its metadata's.
+func has(document map[string]any, path fieldset.Path) bool {
+	if path.InMetadata() {
+		document, _ = document["metadata"].(map[string]any)
+		path = path[1:]
 	}
-	blamesAnotherField := slices.ContainsFunc(causesOf(err), func(cause metav1.StatusCause) bool {
-		return cause.Field != "" && !strings.HasSuffix(strings.ToLower(cause.Field), "resourceversion")
-	})
-	return !blamesAnotherField
+	return len(path) > 0 && document[path[0].Name] != nil
 }

@@ -7,6 +7,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -54,26 +55,24 @@ func (w Writer) ApplyNew(ctx context.Context, absent childcache.View, m Manifest
 	}
 	obj.SetResourceVersion(guard)
 	reply, err := w.track(absent, obj, nil, func() error { return w.apply(ctx, obj, w.Cache.Consistency(w.Ref, absent, obj)) })
+	if guardHasWorked := apierrors.IsConflict(err) && !absent.Live; err == nil || guardHasWorked {
+		return reply, err
+	}
+	plain, plainErr := w.plain(m)
 	switch {
-	case err == nil:
-		return reply, nil
+	case plainErr == nil && w.refusesGuard(ctx, m, plain.Object, err):
+		return w.Create(ctx, childcache.View{Live: true}, plain, w.Child.InterimManager)
 	case refusal.KindAbsent(err) && !w.Ref.Kind.Builtin:
 		return reply, childcache.NoSuchKind(w.Ref.Kind)
-	case apierrors.IsConflict(err) && !absent.Live: // A cache has missed the object, and the guard has worked.
-		return reply, err
-	case !refusal.MayBeOfResourceVersion(err) || !w.refusesGuard(ctx, m):
-		return reply, err
 	}
-	plain, err := w.plain(m)
-	if err != nil {
-		return Reply{}, err
-	}
-	return w.Create(ctx, childcache.View{Live: true}, plain, w.Child.InterimManager)
+	return reply, err
 }
 
-// refusesGuard reports whether the server accepts the child without the guard, and refuses it again with it.
-func (w Writer) refusesGuard(ctx context.Context, m Manifest) bool {
-	return w.tryApply(ctx, m, "") == nil && refusal.MayBeOfResourceVersion(w.tryApply(ctx, m, guard))
+// refusesGuard reports whether the guard is why a create of document was refused: the server accepts the child
+// without it, and refuses it again with it.
+func (w Writer) refusesGuard(ctx context.Context, m Manifest, document map[string]any, refused error) bool {
+	mayBeOfGuard := func(err error) bool { return refusal.MayBeOfResourceVersion(err, document) }
+	return mayBeOfGuard(refused) && w.tryApply(ctx, m, "") == nil && mayBeOfGuard(w.tryApply(ctx, m, guard))
 }
 
 func (w Writer) tryApply(ctx context.Context, m Manifest, resourceVersion string) error {
@@ -154,13 +153,23 @@ func (w Writer) plain(m Manifest) (*unstructured.Unstructured, error) {
 	return w.manifest(obj)
 }
 
-// withContent returns a copy of base with the content of document, and base's metadata and status.
-func withContent(base childcache.View, document map[string]any) *unstructured.Unstructured {
+// withContent returns a copy of base with the content, labels and annotations of document. It keeps base's status, our
+// marks and the rest of the metadata.
+func (w Writer) withContent(base childcache.View, document map[string]any) *unstructured.Unstructured {
 	content := maps.Clone(document)
 	for _, name := range [...]string{"apiVersion", "kind", "metadata", "status"} {
 		if value, ok := base.Object.(runtime.Unstructured).UnstructuredContent()[name]; ok {
 			content[name] = value
 		}
 	}
-	return &unstructured.Unstructured{Object: runtime.DeepCopyJSON(content)}
+	obj, wanted := &unstructured.Unstructured{Object: runtime.DeepCopyJSON(content)}, unstructured.Unstructured{Object: document}
+	obj.SetLabels(w.marksAnd(obj.GetLabels(), wanted.GetLabels()))
+	obj.SetAnnotations(w.marksAnd(obj.GetAnnotations(), wanted.GetAnnotations()))
+	return obj
+}
+
+// marksAnd returns our marks among stored, and all of wanted. It may change stored.
+func (w Writer) marksAnd(stored, wanted map[string]string) map[string]string {
+	maps.DeleteFunc(stored, func(key, _ string) bool { return !w.Child.IsMark(key) })
+	return labels.Merge(stored, wanted)
 }

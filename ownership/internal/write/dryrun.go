@@ -36,7 +36,7 @@ func (d dryRuns) Apply(document map[string]any) error {
 func (d dryRuns) Update(document map[string]any) error {
 	patch := client.MergeFromWithOptions(d.base.Object, client.MergeFromWithOptimisticLock{})
 	manager := client.FieldOwner(d.w.Child.InterimManager)
-	return d.w.explain(d.w.Client.Patch(d.ctx, withContent(d.base, document), patch, manager, client.DryRunAll, unwaited))
+	return d.w.explain(d.w.Client.Patch(d.ctx, d.w.withContent(d.base, document), patch, manager, client.DryRunAll, unwaited))
 }
 
 func (d dryRuns) Create(document map[string]any) error {

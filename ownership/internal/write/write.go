@@ -73,7 +73,7 @@ func (w Writer) Edit(ctx context.Context, base childcache.View, edit func(client
 // Update changes the content of base to that of document, under the interim manager. base must be unstructured,
 // since a patch replaces whole lists.
 func (w Writer) Update(ctx context.Context, base childcache.View, document map[string]any) (Reply, error) {
-	return w.Patch(ctx, base, base.Object, withContent(base, document), w.Child.InterimManager)
+	return w.Patch(ctx, base, base.Object, w.withContent(base, document), w.Child.InterimManager)
 }
 
 // lingeringKinds outlast their deletion even with no finalizer in their metadata.
