@@ -211,7 +211,9 @@ func (a *applier) update(ctx context.Context) (next, error) {
 	if err != nil {
 		return done, err
 	}
-	if diagnosis, drops := a.dropsHeadless(manifest); drops {
+	if diagnosis, err := a.diagnoseHeadless(ctx, manifest); err != nil {
+		return done, err
+	} else if diagnosis.Remedy == plan.Replacement {
 		return a.replace(ctx, a.headlessRefusal(), diagnosis)
 	}
 	send := a.send

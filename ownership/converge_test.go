@@ -3,7 +3,6 @@ package ownership_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"slices"
 	"strings"
@@ -86,47 +85,51 @@ func TestAnothersFieldGoesWithWhatItDependsOn(t *testing.T) {
 func TestFieldThatACustomKindsWebhookForbidsGoesButALockStays(t *testing.T) {
 	each(t, []mode{direct}, underRecreate, func(e *env) {
 		e.judgeWrites(func(req *admissionv1.AdmissionRequest) *metav1.Status {
-			written := parse(e, string(req.Object.Raw))
-			spec, _ := written.Object["spec"].(map[string]any)
+			spec, _ := parse(e, string(req.Object.Raw)).Object["spec"].(map[string]any)
 			source, _ := spec["source"].(map[string]any)
-			switch {
-			case source["mirrors"] != nil && written.GetLabels()["offline"] != "":
-				return denyPlainly("an offline Widget has no mirrors")(req)
+			switch locked := spec["remark"] == "locked"; {
 			case source["mirrors"] != nil && source["tag"] == nil:
 				return denyField("spec.source.mirrors", "may only be set together with tag")(req)
-			case req.Operation == admissionv1.Update && spec["remark"] == "locked" && spec["steps"] != nil:
+			case source["mirrors"] != nil && spec["limits"] != nil:
+				return denyPlainly("a Widget with limits has no mirrors")(req)
+			case locked && req.Operation == admissionv1.Create:
+				return denyField("spec.remark", "a new Widget cannot be locked")(req)
+			case locked && spec["steps"] != nil:
 				return denyField("spec.remark", "the steps are locked")(req)
 			}
 			return nil
 		})
-		const tagged = `{spec: {source: {tag: a}}}`
+		const tagged, untagged = `{spec: {source: {tag: a}}}`, `{spec: {source: {digest: a}}}`
 		original := e.applied(amended(e, widgetYAML, tagged))
 		spec := func() any { return stored(e, e.blank(original)).Object["spec"] }
-		for _, forbidsMirrors := range []string{`{metadata: {labels: {offline: "yes"}}}`, `{spec: {source: {tag: null, digest: a}}}`} {
-			e.apply(amended(e, widgetYAML, tagged))
-			e.edit(original, `{"spec":{"source":{"mirrors":2},"remark":"locked"}}`)
-			edited := spec()
-			assert.ErrorContains(e, e.applyErr(amended(e, widgetYAML, tagged, `{spec: {steps: [a]}}`)), "the steps are locked")
-			assert.ErrorContains(e, e.applyErr(amended(e, widgetYAML, tagged, `{spec: {steps: [a]}}`, forbidsMirrors)), "the steps are locked")
-			assert.Equal(e, edited, spec(), forbidsMirrors)
-
-			e.apply(amended(e, widgetYAML, tagged, forbidsMirrors))
-			assert.NotContains(e, fmt.Sprint(spec()), "mirrors", forbidsMirrors)
-			assert.Subset(e, spec(), map[string]any{"remark": "locked"}, forbidsMirrors)
+		e.edit(original, `{"spec":{"source":{"mirrors":2},"remark":"locked"}}`)
+		edited := spec()
+		for refusal, changes := range map[string][]string{
+			"the steps are locked": {tagged, `{spec: {steps: [a]}}`},
+			"together with tag":    {untagged, `{spec: {steps: [a]}}`},
+			"has no mirrors":       {tagged, `{spec: {limits: {max: 1}}}`},
+		} {
+			assert.ErrorContains(e, e.applyErr(amended(e, widgetYAML, changes...)), refusal)
+			assert.Equal(e, edited, spec(), refusal)
 		}
+
+		e.apply(amended(e, widgetYAML, untagged))
+		assert.Subset(e, spec(), map[string]any{"source": map[string]any{"digest": "a"}, "remark": "locked"})
 		e.requireSurvives(original)
 	})
 }
 
-// What admission adds at creation has no manager.
-func TestUpdateInThePlaceOfAnApplyKeepsLabelsAndAnnotationsOfNoManager(t *testing.T) {
+// What admission adds at creation has no manager, and the operator may patch under the name that it applies with.
+func TestUpdateInThePlaceOfAnApplyKeepsLabelsAndAnnotationsThatWeNeverApplied(t *testing.T) {
 	each(t, []mode{direct}, setup{}, func(e *env) {
 		e.rewriteOnCreate(map[string]string{"Widget": `[{"op":"add","path":"/metadata/labels/injected","value":"a"},
 			{"op":"add","path":"/metadata/annotations/injected","value":"a"}]`})
 		e.apply(amended(e, widgetYAML, `{metadata: {labels: {dropped: a}}, spec: {limits: {max: 1}}}`))
+		patch := rawPatch(`{"metadata":{"annotations":{"patched":"a"}}}`)
+		require.NoError(e, e.admin.Patch(e.ctx, e.blank(widget(e, `{}`)), patch, client.FieldOwner(managerName)))
 		child := e.applied(amended(e, widgetYAML, `{spec: {limits: {}}}`))
 		assert.Equal(e, map[string]string{ownerLabel: string(e.owner.UID), "injected": "a"}, child.GetLabels())
-		assert.Contains(e, child.GetAnnotations(), "injected")
+		assert.Subset(e, child.GetAnnotations(), map[string]string{"injected": "a", "patched": "a"})
 	})
 }
 
@@ -140,7 +143,10 @@ func TestEmptyAddressEndsOnlyOurOwnHeadlessness(t *testing.T) {
 
 		e.rewriteOnCreate(map[string]string{"Service": `[{"op":"add","path":"/spec/clusterIP","value":"None"}]`})
 		admitted := e.applied(renamed(amended(e, serviceYAML, empty), "admitted"))
-		e.apply(renamed(amended(e, serviceYAML, empty, `{metadata: {labels: {a: b}}}`), "admitted"))
+		e.edit(admitted, `{"metadata":{"annotations":null}}`)
+		for _, change := range []string{`{metadata: {labels: {a: b}}}`, `{spec: {clusterIP: null}}`} {
+			e.apply(renamed(amended(e, serviceYAML, empty, change), "admitted"))
+		}
 		e.requireSurvives(admitted)
 	})
 }

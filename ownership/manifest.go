@@ -61,7 +61,7 @@ func (a *applier) liveAndSent(m write.Manifest) (live, sent *fieldset.Field, err
 	}
 	a.writer().Complete(m.Document)
 	live = a.fieldsOf(a.live.Object)
-	return live, live.Like(m.Document).WithTagMaps(), nil
+	return live, live.Like(m.Document), nil
 }
 
 func (a *applier) yielded(document map[string]any) (live, want *fieldset.Field, y fieldset.Yielded, err error) {

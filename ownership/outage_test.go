@@ -85,9 +85,16 @@ func TestAKindIsLookedUpOnceInACallIfThatFails(t *testing.T) {
 
 func TestAStageThatWaitsDoesNotHideAnOverloadedServer(t *testing.T) {
 	each(t, []mode{direct}, setup{}, func(e *env) {
-		e.refuse("/api", apierrors.NewTooManyRequests("slow down", 7))
+		first := e.applied(configMap("first"))
+		e.intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if strings.Contains(req.URL.Path, "/configmaps") {
+				return next.RoundTrip(req)
+			}
+			return respond(apierrors.NewTooManyRequests("slow down", 7)), nil
+		})
 		held := ownership.Stage{Hold: reconcile.Wait("Held", "not yet"), Children: []client.Object{e.gadget()}}
-		assertClass(e, e.syncStages(held), reconcile.ClassRetry, "Throttled")
+		assertClass(e, e.syncStages(stage("First", configMap("first", "a", "1")), held), reconcile.ClassRetry, "Throttled")
+		assert.NotEqual(e, first.GetResourceVersion(), stored(e, configMap("first")).ResourceVersion, "an earlier stage may be the cure")
 	})
 }
 

@@ -44,20 +44,23 @@ func (a *applier) sendAsUpdate(ctx context.Context, m write.Manifest) (next, err
 	if err != nil {
 		return done, err
 	}
-	return a.updateTo(ctx, fieldset.Merge(live, sent).Document())
+	return a.updateTo(ctx, fieldset.Merge(live, sent).WithTagsOf(live).Document())
 }
 
 func (a *applier) mayDropHeadless() bool {
 	return a.ref.Kind.Is("", "Service") && plan.IsHeadless(a.live.Object) && !plan.IsHeadless(a.desired) && !a.hashIsCurrent()
 }
 
-// dropsHeadless diagnoses the one change that the API server fails to refuse: see plan.DropsHeadless.
-func (a *applier) dropsHeadless(m write.Manifest) (_ plan.Diagnosis, drops bool) {
-	var r plan.Refused
-	if !a.mayDropHeadless() || a.describe(&r, m) != nil {
-		return plan.Diagnosis{}, false
+// diagnoseHeadless looks for the one change that the API server fails to refuse: see plan.DiagnoseHeadless.
+func (a *applier) diagnoseHeadless(ctx context.Context, m write.Manifest) (plan.Diagnosis, error) {
+	if !a.mayDropHeadless() {
+		return plan.Diagnosis{}, nil
 	}
-	return plan.DropsHeadless(r)
+	var r plan.Refused
+	if err := a.describe(&r, m); err != nil {
+		return plan.Diagnosis{}, err
+	}
+	return plan.DiagnoseHeadless(r, a.writer().DryRuns(ctx, a.live, r.Live.Document(), a.hash))
 }
 
 func (a *applier) headlessRefusal() error {

@@ -114,9 +114,6 @@ func (c *Children) prepareStages(owner marks.Owner, stages []Stage, listed sets.
 				continue
 			}
 			ch, err := c.writable(owner, desired)
-			if refusal.ServerUnavailable(err) {
-				return nil, err
-			}
 			down.note(kind, err)
 			members[i][j] = member{ch, err}
 			if ch != nil {
@@ -171,7 +168,7 @@ func syncStage(ctx context.Context, members []member, repairOnly bool, down *out
 	}
 	for _, m := range members {
 		// The children of a stage that waits may be built from data that is not there yet.
-		invalidYet := repairOnly && m.child == nil
+		invalidYet := repairOnly && m.child == nil && !refusal.ServerUnavailable(m.err)
 		switch {
 		case m.err == nil:
 			result.report.add(m.Key, cmp.Or(m.ready(), readiness.CheckCurrent(m.desired)))

@@ -119,12 +119,11 @@ func Merge(live, want *Field) *Field {
 	return merged
 }
 
-// WithTagMaps returns a child that has maps of labels and annotations, if only empty ones. Every apply puts our marks
-// into both, so a Merge must release neither as a whole.
-func (f *Field) WithTagMaps() *Field {
-	tags := []Path{Names("metadata", "labels"), Names("metadata", "annotations")}
-	empty := f.Like(map[string]any{"metadata": map[string]any{"labels": map[string]any{}, "annotations": map[string]any{}}})
-	return f.WithAll(slices.DeleteFunc(tags, func(p Path) bool { return f.At(p) != nil }), empty)
+// WithTagsOf returns f with those labels and annotations of live that it lacks. An update leaves their removal to the
+// apply that follows it, as a Merge does not know of our marks, which keep the two maps from being released as a whole.
+func (f *Field) WithTagsOf(live *Field) *Field {
+	tags := slices.Concat(live.MapEntries(Names("metadata", "labels")), live.MapEntries(Names("metadata", "annotations")))
+	return f.WithAll(slices.DeleteFunc(tags, func(p Path) bool { return f.At(p) != nil }), live)
 }
 
 // released returns what is left of a live field once we no longer set it.

@@ -33,27 +33,31 @@ func IsHeadless(service runtime.Object) bool {
 	return false
 }
 
-// DropsHeadless reports whether we made a Service headless, and now leave its address to the server. An update
-// keeps the old address where none is given, so the Service would silently stay headless.
-func DropsHeadless(r Refused) (_ Diagnosis, drops bool) {
+// DiagnoseHeadless finds a Replacement if we made a Service headless, and now leave its address to the server. An
+// update keeps the old address where none is given, so the Service would silently stay headless.
+func DiagnoseHeadless(r Refused, server DryRuns) (Diagnosis, error) {
 	ip, ips := fieldset.Names("spec", "clusterIP"), fieldset.Names("spec", "clusterIPs")
 	ours := r.Live.At(ip).Ours() || r.Live.At(ips).Ours()
 	needsAddress := r.Desired.At(fieldset.Names("spec", "type")).Value() != string(corev1.ServiceTypeExternalName)
 	wantedIP, _ := r.Desired.At(ip).Value().(string)
 	wantedIPs, _ := r.Desired.At(ips).Value().([]any)
 	if !ours || !needsAddress || wantedIP != "" || len(wantedIPs) > 0 {
-		return Diagnosis{}, false
+		return Diagnosis{}, nil
 	}
-	diagnosis := replacement([]fieldset.Path{ip}, "")
-	if r.Desired.At(ip) == nil && r.Desired.At(ips) == nil {
-		return diagnosis, true
+	// Sending an empty address makes the field ours too, although admission or an earlier owner made the Service headless.
+	d := diagnoser{Refused: r, server: server}
+	if admittedIP := d.admitted().At(ip).Value(); admittedIP == corev1.ClusterIPNone || d.failure != nil {
+		return Diagnosis{}, d.failure
 	}
-	// Sending an empty address makes the field ours too, whoever made the Service headless.
-	changed, proven := r.changedSinceLastApply()
-	if !proven {
-		diagnosis.Doubt = "the stored hash does not show that we made it headless"
+	changed, proven := d.changedSinceLastApply()
+	sendsEmpty := r.Desired.At(ip) != nil || r.Desired.At(ips) != nil
+	switch {
+	case !sendsEmpty, ip.Overlaps(changed), ips.Overlaps(changed):
+		return replacement([]fieldset.Path{ip}, ""), nil
+	case !proven:
+		return replacement([]fieldset.Path{ip}, "the stored hash does not show that we made it headless"), nil
 	}
-	return diagnosis, !proven || ip.Overlaps(changed) || ips.Overlaps(changed)
+	return Diagnosis{}, nil
 }
 
 // WithoutAllocations returns a Service without the addresses and node ports that the live one holds. The server

@@ -87,9 +87,9 @@ const maxSuspects = 8
 // changedSinceLastApply returns the fields in which we have changed the desired child. Only the hash of the
 // earlier one is stored, so it puts live values back into the desired child until that has the hash. This fails if
 // a changed field was not stored as it was sent, or has been edited since.
-func (r Refused) changedSinceLastApply() (changed []fieldset.Path, proven bool) {
-	held := r.Live.Held()
-	suspects := fieldset.Diff(held, r.Desired)
+func (d *diagnoser) changedSinceLastApply() (changed []fieldset.Path, proven bool) {
+	held := d.Live.Held()
+	suspects := fieldset.Diff(held, d.Desired)
 	inMetadata := slices.DeleteFunc(slices.Clone(suspects), func(p fieldset.Path) bool { return !p.InMetadata() })
 	guesses := [][]fieldset.Path{nil, suspects, inMetadata}
 	for choice := 1; len(suspects) <= maxSuspects && choice < 1<<len(suspects); choice++ {
@@ -102,7 +102,7 @@ func (r Refused) changedSinceLastApply() (changed []fieldset.Path, proven bool) 
 		guesses = append(guesses, guess)
 	}
 	for _, guess := range guesses {
-		if r.WasLastApplied(r.Desired.WithAll(guess, held).Document()) {
+		if d.WasLastApplied(d.Desired.WithAll(guess, held).Document()) {
 			return guess, true
 		}
 	}

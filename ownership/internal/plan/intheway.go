@@ -11,6 +11,10 @@ import (
 // in a field that we do not set, and that an apply therefore cannot remove: a default that our change forbids, or
 // what someone has put beside or in the place of ours.
 func (d *diagnoser) inTheWay() Diagnosis {
+	d.merged = d.merged.WithTagsOf(d.Live)
+	if d.Cause.Source == refusal.Webhook {
+		return d.forbiddenByWebhook()
+	}
 	if !d.validAlone() {
 		return Diagnosis{}
 	}
@@ -29,27 +33,38 @@ func (d *diagnoser) inTheWay() Diagnosis {
 	return Diagnosis{Remedy: ClearTheWay, Document: d.merged.WithAll(removed, d.defaults).Document(), Fields: removed}
 }
 
-// withoutAnObstacle is for a refusal that the merged child does not explain.
-func (d *diagnoser) withoutAnObstacle() Diagnosis {
-	if d.Cause.Source == refusal.Webhook {
-		return Diagnosis{} // It refuses the change, and not the result.
+// forbiddenByWebhook makes no search, since a webhook may refuse for any reason, and a search would also find another
+// manager's lock. The webhook has to name the fields, and refuse them in a new object in the same words.
+func (d *diagnoser) forbiddenByWebhook() Diagnosis {
+	named := d.Cause.Fields
+	isOursOrAbsent := func(p fieldset.Path) bool { return d.Sent.At(p) != nil || d.merged.At(p) == nil }
+	if slices.ContainsFunc(named, isOursOrAbsent) || d.try(d.server.Create, d.Sent) != nil {
+		return Diagnosis{}
 	}
-	// An apply can leave behind a struct whose fields we have dropped, and an update does not. It also drops a map entry
-	// of ours with all that others have put into it, and leaves a null if that was the last. Only the server knows a
-	// map from a struct.
+	asNew, asUpdate := d.try(d.server.Create, d.merged), d.try(d.server.Update, d.merged)
+	sameRule := asNew != nil && asUpdate != nil && asNew.Error() == asUpdate.Error()
+	if !sameRule || !d.passesWithout(named) {
+		return Diagnosis{}
+	}
+	return Diagnosis{Remedy: ClearTheWay, Document: d.merged.WithAll(named, nil).Document(), Fields: named}
+}
+
+// withoutAnObstacle is for an apply that was refused although the merged child is valid.
+//
+// An apply can leave behind a struct whose fields we have dropped, and an update does not. It also drops a map entry of
+// ours with all that others have put into it, and leaves a null if that was the last. Only the server knows a map from a struct.
+func (d *diagnoser) withoutAnObstacle() Diagnosis {
 	var nulls []fieldset.Path
-	if d.Cause.WrongType {
-		nulls = slices.DeleteFunc(content(d.Cause.Fields), func(p fieldset.Path) bool { return !d.Sent.At(p).IsEmpty() })
+	for _, path := range content(d.Cause.Fields) {
+		if d.Cause.WrongType && d.Sent.At(path).IsEmpty() && !d.merged.At(path).IsEmpty() {
+			nulls = append(nulls, path)
+		}
 	}
 	return Diagnosis{Remedy: ClearTheWay, Document: d.merged.WithAll(nulls, d.Sent).Document(), Fields: nulls}
 }
 
 // validAlone takes only the kind's own validation for a no, since a quota may refuse the create and not the update.
-// Against a webhook, which may refuse for any reason, it takes only a dry run that passes for a yes.
 func (d *diagnoser) validAlone() bool {
-	if d.Cause.Source == refusal.Webhook {
-		return d.try(d.server.Create, d.Sent) == nil
-	}
 	return d.WasLastApplied(d.Desired.Document()) || refusal.Of(d.try(d.server.Create, d.Sent)).Source != refusal.Validation
 }
 
@@ -97,13 +112,8 @@ func (d *diagnoser) putBack(removed, candidates []fieldset.Path) []fieldset.Path
 	return removed
 }
 
-// passesWithout asks a webhook about a new object. An update would also pass once another manager's lock is removed.
 func (d *diagnoser) passesWithout(removed []fieldset.Path) bool {
-	dryRun := d.server.Update
-	if d.Cause.Source == refusal.Webhook {
-		dryRun = d.server.Create
-	}
-	return d.try(dryRun, d.merged.WithAll(removed, d.defaults)) == nil
+	return d.try(d.server.Update, d.merged.WithAll(removed, d.defaults)) == nil
 }
 
 func except(paths, unwanted []fieldset.Path) []fieldset.Path {

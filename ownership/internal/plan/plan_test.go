@@ -93,13 +93,15 @@ func TestOnlyOurOwnHeadlessnessCanBeDropped(t *testing.T) {
 		{ours: "spec.clusterIP", last: `{unknown: a}`, want: `{clusterIP: ""}`, drops: true, doubted: true},
 	} {
 		live := liveChild(t, `{spec: {type: ClusterIP, clusterIP: None, clusterIPs: [None]}}`, c.ours, "")
-		diagnosis, drops := DropsHeadless(Refused{
-			Live: live, Desired: live.Like(parse(t, `{spec: `+c.want+`}`)),
+		desired := live.Like(parse(t, `{spec: `+c.want+`}`))
+		diagnosis, err := DiagnoseHeadless(Refused{
+			Live: live, Sent: desired, Desired: desired,
 			WasLastApplied: func(desired map[string]any) bool {
 				return assert.ObjectsAreEqual(parse(t, `{spec: `+c.last+`}`), desired)
 			},
-		})
-		assert.Equal(t, c.drops, drops, "%+v", c)
+		}, &scriptedServer{})
+		assert.NoError(t, err)
+		assert.Equal(t, c.drops, diagnosis.Remedy == Replacement, "%+v", c)
 		assert.Equal(t, c.doubted, diagnosis.Doubt != "", "%+v", c)
 	}
 }
