@@ -375,7 +375,8 @@ func TestEachObstacleShowsAndTheTestGoesOnUntilItsDeadline(t *testing.T) {
 	require.NoError(t, s.client.Status().Update(ctx, quota))
 	s.test.Spec.Image = missingImage
 	s.test.Spec.Env.SecretRefs = []v2.EnvSource{{Name: "token"}}
-	s.test.Spec.Scheduling.NodeSelector = map[string]string{"pool": "load"}
+	pool := s.test.Namespace // The Node is shared, and keeps the label of this test's earlier runs.
+	s.test.Spec.Scheduling.NodeSelector = map[string]string{"pool": pool}
 	s.test.Spec.Deadlines.RunSeconds = ptr.To[int32](4)
 	s.create()
 
@@ -387,7 +388,7 @@ func TestEachObstacleShowsAndTheTestGoesOnUntilItsDeadline(t *testing.T) {
 
 	s.untilCondition(v2.PodsHealthy, metav1.ConditionFalse, "Unschedulable")
 	node := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: shared.kubelet.NodeName()}}
-	require.NoError(t, s.client.Patch(ctx, node, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"pool":"load"}}}`))))
+	require.NoError(t, s.client.Patch(ctx, node, client.RawPatch(types.MergePatchType, []byte(`{"metadata":{"labels":{"pool":"`+pool+`"}}}`))))
 
 	assert.Contains(t, s.untilCondition(v2.PodsHealthy, metav1.ConditionFalse, "ImagePullFailed"), "load-master")
 	assert.Empty(t, s.pods(resources.Worker))
