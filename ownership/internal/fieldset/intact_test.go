@@ -98,7 +98,10 @@ func FuzzManagedFields(f *testing.F) {
 		var set fieldpath.Set
 		require.True(t, json.Valid(raw))
 		require.NoError(t, set.FromJSON(bytes.NewReader(raw)))
-		require.Regexp(t, `(?m)^\.spec\.ports\[.*\]\.name`, set.String())
+		// A port with nothing below it is an atomic one, whose name is ours too. Its key must not be the one that was edited.
+		leaves := set.Leaves()
+		require.Regexp(t, `(?m)^\.spec\.ports\[.*\](\.name|$)`, leaves.String())
+		require.False(t, leaves.Has(fieldpath.MakePathOrDie("spec", "ports", fieldpath.KeyByFields("port", 80, "protocol", "TCP"))))
 	})
 }
 
