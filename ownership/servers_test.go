@@ -19,6 +19,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/reconcilekit/reconcilekit/internal/test/testcluster"
 	"github.com/reconcilekit/reconcilekit/ownership"
 	"github.com/reconcilekit/reconcilekit/reconcile"
 )
@@ -116,6 +117,9 @@ func opaqueVersions(req *http.Request, next http.RoundTripper) (*http.Response, 
 
 // Each Apply comes while the cache still shows the size that it asks for.
 func TestLaggingCacheIsWaitedForWhereVersionsAreNoNumbers(t *testing.T) {
+	if testcluster.ReadYourWrites() {
+		t.Skip("the client itself reports a write as failed if its resourceVersion is no number")
+	}
 	each(t, cachedModes, setup{lag: 100 * time.Millisecond}, func(e *env) {
 		e.intercept(opaqueVersions)
 		e.watchKinds(&Widget{})
