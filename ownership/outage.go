@@ -38,7 +38,7 @@ func (o *outage) covers(kind *kinds.Kind) bool {
 	return o.server || o.kinds.Has(kind)
 }
 
-// kindOf is for an outage, which has to be asked before a child is located: that may take a request to discovery.
+// kindOf is for what has to be decided before a child is located, which may take a request to discovery.
 // It returns nil for a child that locate will refuse.
 func (c *Children) kindOf(obj client.Object) *kinds.Kind {
 	if kinds.IsNil(obj) {

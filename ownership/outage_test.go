@@ -57,16 +57,17 @@ func TestAGatewayErrorStopsOnlyTheChildrenOfItsKind(t *testing.T) {
 	})
 }
 
+func (e *env) manyGadgets(n int) (all []client.Object) {
+	for i := range n {
+		all = append(all, renamed(e.gadget(), fmt.Sprint("gadget-", i)))
+	}
+	return all
+}
+
 func TestAKindIsLookedUpOnceInACallIfThatFails(t *testing.T) {
 	eachCase(t, setup{}, syncCalls, func(e *env, call syncCall) {
-		gadgets := func(n int) (all []client.Object) {
-			for i := range n {
-				all = append(all, renamed(e.gadget(), fmt.Sprint("gadget-", i)))
-			}
-			return all
-		}
 		lookups := func(children int, reason string, requests *atomic.Int64) int64 {
-			assert.Equal(e, reason, reconcile.Classify(call.run(e, gadgets(children))).Reason)
+			assert.Equal(e, reason, reconcile.Classify(call.run(e, e.manyGadgets(children))).Reason)
 			return requests.Swap(0)
 		}
 		var requests atomic.Int64
@@ -80,6 +81,26 @@ func TestAKindIsLookedUpOnceInACallIfThatFails(t *testing.T) {
 		refused := e.refuse("/api", apierrors.NewTooManyRequests("slow down", 7))
 		forOne = lookups(1, "Throttled", refused)
 		assert.Equal(e, forOne, lookups(100, "Throttled", refused))
+	})
+}
+
+func TestAKindThatIsNotServedIsLookedUpOnceToPrune(t *testing.T) {
+	each(t, []mode{direct}, configMaps, func(e *env) {
+		discovery := 0
+		e.intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
+			if strings.HasPrefix(req.URL.Path, "/apis") {
+				discovery++
+			}
+			return next.RoundTrip(req)
+		})
+		lookups := func(kept int) int {
+			discovery = 0
+			_, err := e.children.Prune(e.ctx, e.owner, e.manyGadgets(kept)...)
+			assert.NoError(e, err)
+			return discovery
+		}
+		forOne := lookups(1)
+		assert.LessOrEqual(e, lookups(100), forOne)
 	})
 }
 

@@ -51,18 +51,23 @@ func (c *Children) Prune(ctx context.Context, owner client.Object, keep ...clien
 
 // locateAll adds the keys of objs to keys, and returns those of the children whose kind is served.
 func (c *Children) locateAll(owner marks.Owner, objs []client.Object, keys sets.Set[kinds.Key]) (served []*child, err error) {
+	unserved := sets.New[*kinds.Kind]() // Each attempt to locate a child of such a kind asks discovery again.
 	for _, obj := range objs {
-		switch ch, err := c.locate(owner, obj); {
-		case meta.IsNoMatchError(err): // Its scope is unknown, but the kind may be served in another version.
-			kind, _ := c.cache.Kinds.Of(obj)
-			namespace := cmp.Or(obj.GetNamespace(), owner.GetNamespace())
-			keys.Insert(kinds.Key{Kind: kind.ID, Name: obj.GetName()}, kinds.Key{Kind: kind.ID, Namespace: namespace, Name: obj.GetName()})
-		case err != nil:
-			return nil, err
-		default:
-			keys.Insert(ch.Key)
-			served = append(served, ch)
+		kind := c.kindOf(obj)
+		if !unserved.Has(kind) {
+			switch ch, err := c.locate(owner, obj); {
+			case err == nil:
+				keys.Insert(ch.Key)
+				served = append(served, ch)
+				continue
+			case !meta.IsNoMatchError(err):
+				return nil, err
+			}
+			unserved.Insert(kind)
 		}
+		// Its scope is unknown, but the kind may be served in another version.
+		namespace := cmp.Or(obj.GetNamespace(), owner.GetNamespace())
+		keys.Insert(kinds.Key{Kind: kind.ID, Name: obj.GetName()}, kinds.Key{Kind: kind.ID, Namespace: namespace, Name: obj.GetName()})
 	}
 	return served, nil
 }
