@@ -217,10 +217,8 @@ func (a *applier) update(ctx context.Context) (next, error) {
 		return a.replace(ctx, a.headlessRefusal(), diagnosis)
 	}
 	send := a.send
-	if emptied, err := a.emptiesAPart(manifest); err != nil {
-		return done, err
-	} else if emptied {
-		send = a.sendAsUpdate
+	if a.mayEmptyAPart() {
+		send = a.sendWithEmptyParts
 	}
 	then, err := send(ctx, manifest)
 	if then == done && err != nil && !a.remedied {

@@ -81,6 +81,28 @@ func TestAnothersFieldGoesWithWhatItDependsOn(t *testing.T) {
 	})
 }
 
+func TestWebhookThatNamesAWholeMapRemovesNoEntry(t *testing.T) {
+	eachCase(t, setup{}, map[string]string{"annotations": "metadata.annotations", "values": "spec.values"}, func(e *env, named string) {
+		entries := func(obj *unstructured.Unstructured) map[string]string {
+			found, _, _ := unstructured.NestedStringMap(obj.Object, strings.Split(named, ".")...)
+			return found
+		}
+		e.judgeWrites(func(req *admissionv1.AdmissionRequest) *metav1.Status {
+			child := parse(e, string(req.Object.Raw))
+			if remark, _, _ := unstructured.NestedString(child.Object, "spec", "remark"); remark == "new" && entries(child)["legacy"] != "" {
+				return denyField(named, "legacy does not go with the new remark")(req)
+			}
+			return nil
+		})
+		original := e.applied(widget(e, `{remark: old}`))
+		parent, name, _ := strings.Cut(named, ".")
+		e.edit(original, `{"`+parent+`":{"`+name+`":{"legacy":"a","unrelated":"a"}}}`)
+
+		assert.ErrorContains(e, e.applyErr(widget(e, `{remark: new}`)), "legacy does not go")
+		assert.Contains(e, entries(stored(e, e.blank(original))), "unrelated")
+	})
+}
+
 // Many projects validate their kinds in a webhook, and not in the CRD.
 func TestFieldThatACustomKindsWebhookForbidsGoesButALockStays(t *testing.T) {
 	each(t, []mode{direct}, underRecreate, func(e *env) {
@@ -116,20 +138,6 @@ func TestFieldThatACustomKindsWebhookForbidsGoesButALockStays(t *testing.T) {
 		e.apply(amended(e, widgetYAML, untagged))
 		assert.Subset(e, spec(), map[string]any{"source": map[string]any{"digest": "a"}, "remark": "locked"})
 		e.requireSurvives(original)
-	})
-}
-
-// What admission adds at creation has no manager, and the operator may patch under the name that it applies with.
-func TestUpdateInThePlaceOfAnApplyKeepsLabelsAndAnnotationsThatWeNeverApplied(t *testing.T) {
-	each(t, []mode{direct}, setup{}, func(e *env) {
-		e.rewriteOnCreate(map[string]string{"Widget": `[{"op":"add","path":"/metadata/labels/injected","value":"a"},
-			{"op":"add","path":"/metadata/annotations/injected","value":"a"}]`})
-		e.apply(amended(e, widgetYAML, `{metadata: {labels: {dropped: a}}, spec: {limits: {max: 1}}}`))
-		patch := rawPatch(`{"metadata":{"annotations":{"patched":"a"}}}`)
-		require.NoError(e, e.admin.Patch(e.ctx, e.blank(widget(e, `{}`)), patch, client.FieldOwner(managerName)))
-		child := e.applied(amended(e, widgetYAML, `{spec: {limits: {}}}`))
-		assert.Equal(e, map[string]string{ownerLabel: string(e.owner.UID), "injected": "a"}, child.GetLabels())
-		assert.Subset(e, child.GetAnnotations(), map[string]string{"injected": "a", "patched": "a"})
 	})
 }
 

@@ -6,15 +6,16 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/util/validation/field"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/reconcilekit/reconcilekit/ownership/internal/fieldset"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/plan"
 	"github.com/reconcilekit/reconcilekit/ownership/internal/write"
 )
 
-// This file holds the two changes that the API server accepts as an apply, and then stores wrongly.
+// This file holds the changes that the API server accepts as an apply, and then stores wrongly.
 
-// mayEmptyAPart is a cheap first test for emptiesAPart.
+// mayEmptyAPart is a cheap test of whether sendWithEmptyParts may have more to do than send.
 func (a *applier) mayEmptyAPart() bool {
 	if a.hashIsCurrent() {
 		return false
@@ -23,14 +24,32 @@ func (a *applier) mayEmptyAPart() bool {
 	return strings.Contains(want, ":{}") || strings.Contains(want, ":[]")
 }
 
-// emptiesAPart reports whether we take the last member out of a struct, map or list that we still want.
-// A built-in kind stores an empty list as it stores none.
-func (a *applier) emptiesAPart(m write.Manifest) (bool, error) {
-	if a.updated || !a.mayEmptyAPart() {
-		return false, nil
-	}
+// sendWithEmptyParts is send for a change to a child that has an empty struct, map or list.
+func (a *applier) sendWithEmptyParts(ctx context.Context, m write.Manifest) (next, error) {
 	live, sent, err := a.liveAndSent(m)
-	return err == nil && fieldset.Empties(live, sent, !a.ref.Kind.Builtin), err
+	if err != nil {
+		return done, err
+	}
+	storesEmptyLists := !a.ref.Kind.Builtin // A built-in kind stores an empty list as it stores none.
+	if !a.updated && fieldset.Empties(live, sent, storesEmptyLists) {
+		return a.sendAsUpdate(ctx, m)
+	}
+	if structs := fieldset.Outgrown(live, sent); storesEmptyLists && len(structs) > 0 {
+		return a.release(ctx, structs)
+	}
+	return a.send(ctx, m)
+}
+
+// release changes no value. It keeps the apply that follows from removing these fields.
+func (a *applier) release(ctx context.Context, fields []fieldset.Path) (next, error) {
+	if !fieldset.Writable(a.live.Object) {
+		return readLive, nil
+	}
+	entries, err := fieldset.Release(a.live.Object, a.Manager, fields)
+	if err != nil {
+		return done, err
+	}
+	return a.wrote(a.writer().Edit(ctx, a.live, func(obj client.Object) { obj.SetManagedFields(entries) }))
 }
 
 // sendAsUpdate writes what the apply should have made of the child.

@@ -203,35 +203,3 @@ func TestRecreateSparesAStatefulSetThatWouldTakeItsClaimsWithIt(t *testing.T) {
 		e.assertSpared(original, c.form(e.T, amended(e, statefulSetYAML, c.after, c.change)), "RecreateKeepingPods")
 	})
 }
-
-func TestPartOfACustomResourceThatBecomesEmptyIsUpdatedInPlace(t *testing.T) {
-	const app = `{apiVersion: test.example.com/v1, kind: App, metadata: {name: child}}`
-	eachCase(t, setup{}, map[string]ownership.Strategy{"Update": ownership.Update, "Recreate": ownership.Recreate}, func(e *env, strategy ownership.Strategy) {
-		e.setup = e.strategy(strategy)
-		e.restart()
-		for name, c := range map[string]struct {
-			form                    form
-			manifest, before, after string
-		}{
-			"spec":         {asUnstructured, app, `{image: a}`, `{}`},
-			"typed-spec":   {asTyped, app, `{image: a}`, `{}`},
-			"map":          {asUnstructured, app, `{image: a, config: {a: b}}`, `{image: a, config: {}}`},
-			"map-and-spec": {asTyped, app, `{config: {a: b}}`, `{}`},
-			"struct":       {asUnstructured, widgetYAML, `{limits: {max: 1}}`, `{limits: {}}`},
-			"set":          {asUnstructured, widgetYAML, `{tags: [a]}`, `{tags: []}`},
-			"keyed-list":   {asUnstructured, widgetYAML, `{ports: [{port: 1}]}`, `{ports: []}`},
-			"only-a-list":  {asUnstructured, widgetYAML, `{source: {tag: a}}`, `{tags: []}`},
-			"schemaless":   {asUnstructured, widgetYAML, `{values: {a: {b: c}}}`, `{values: {a: {}}}`},
-			"two-at-once":  {asUnstructured, widgetYAML, `{limits: {max: 1}, source: {tag: a}}`, `{limits: {}, source: {}}`},
-		} {
-			child := func(name, spec string) client.Object {
-				return c.form(e.T, renamed(amended(e, c.manifest, `{spec: `+spec+`}`), name))
-			}
-			original := e.applied(child(name, c.before))
-			if assert.NoError(e, e.applyErr(child(name, c.after)), name) && assert.True(e, e.survives(original), "%s was deleted", name) {
-				e.assertSameEssence(e.applied(child(name+"-fresh", c.after)), original)
-				e.atRest(func() client.Object { return child(name, c.after) })
-			}
-		}
-	})
-}

@@ -77,7 +77,7 @@ func (f *Field) Held() *Field {
 	if !f.Ours() {
 		return nil
 	}
-	if f.isLeaf() {
+	if f.IsLeaf() {
 		return f
 	}
 	held := f.emptied()
@@ -119,11 +119,16 @@ func Merge(live, want *Field) *Field {
 	return merged
 }
 
-// WithTagsOf returns f with those labels and annotations of live that it lacks. An update leaves their removal to the
-// apply that follows it, as a Merge does not know of our marks, which keep the two maps from being released as a whole.
+// WithTagsOf returns f with the labels and annotations of live that it lacks, except those that only our apply has set.
+// A Merge releases too many: it does not know of our marks, which keep the two maps from being released as a whole.
 func (f *Field) WithTagsOf(live *Field) *Field {
 	tags := slices.Concat(live.MapEntries(Names("metadata", "labels")), live.MapEntries(Names("metadata", "annotations")))
-	return f.WithAll(slices.DeleteFunc(tags, func(p Path) bool { return f.At(p) != nil }), live)
+	presentOrDropped := func(p Path) bool { return f.At(p) != nil || live.At(p).onlyAppliedByUs() }
+	return f.WithAll(slices.DeleteFunc(tags, presentOrDropped), live)
+}
+
+func (f *Field) onlyAppliedByUs() bool {
+	return len(f.owners) == 1 && f.owners[0].ours && f.owners[0].applied
 }
 
 // released returns what is left of a live field once we no longer set it.
@@ -135,7 +140,7 @@ func (f *Field) released() *Field {
 		return f
 	case f.OtherManager() == "", f.isItem && !slices.ContainsFunc(f.owners, addedByAnother):
 		return nil
-	case f.isLeaf():
+	case f.IsLeaf():
 		return f
 	}
 	left := f.emptied()
@@ -146,33 +151,6 @@ func (f *Field) released() *Field {
 		return nil
 	}
 	return left
-}
-
-// Empties reports whether want has an empty struct, map or list in which we now manage something. An apply would
-// turn that into a null, or drop it with what is around it. Lists count only if withLists.
-func Empties(live, want *Field, withLists bool) (empties bool) {
-	want.walk(nil, func(path Path, f *Field) bool {
-		empty, counts := f.IsEmpty() || withLists && f.holdsOnlyEmptyLists(), withLists || !f.isList
-		weHoldSome := empty && live.At(path).Ours() && len(live.At(path).Held().order) > 0
-		if weHoldSome && counts && !path.InMetadata() {
-			empties = true
-		}
-		return !empties
-	})
-	return empties
-}
-
-// holdsOnlyEmptyLists is for a struct that counts as empty too, since nobody manages an empty list that is merged by key.
-// A list that we manage as a leaf is atomic. Of a new one, that is not known.
-func (f *Field) holdsOnlyEmptyLists() bool {
-	for _, member := range f.members {
-		items, isLeafList := member.leaf.([]any)
-		isEmptyList := member.isList && member.IsEmpty() || isLeafList && len(items) == 0 && !member.Ours()
-		if !isEmptyList && !member.holdsOnlyEmptyLists() {
-			return false
-		}
-	}
-	return len(f.members) > 0
 }
 
 // Extras returns the largest fields within parts that merged has and want does not set: defaults, and what

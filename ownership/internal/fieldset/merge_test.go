@@ -172,6 +172,31 @@ func TestOnlyAPartThatWeEmptyCounts(t *testing.T) {
 	}
 }
 
+func TestAStructThatWeAppliedWholeIsOutgrownByEmptyLists(t *testing.T) {
+	const whole = `us Apply v1 {"f:a":{},"f:spec":{}}`
+	for _, c := range []struct{ entry, stored, want, outgrown string }{
+		{whole, `{}`, `{tags: []}`, "spec"},
+		{whole, `{size: default}`, `{tags: []}`, "spec"},
+		{whole, `{tags: []}`, `{tags: [], inner: {tags: []}}`, "spec"},
+		{whole, `{size: default}`, `{tags: [p]}`, ""},
+		{whole, `{size: default}`, `{}`, ""},
+		{`us Apply v1 {"f:a":{},"f:spec":{"f:size":{}}}`, `{size: p}`, `{tags: []}`, ""},
+		{`us Update v1 {"f:a":{},"f:spec":{}}`, `{}`, `{tags: []}`, ""},
+	} {
+		obj, want := managedAs(c.entry), yamlDocument(t, `{a: p, spec: `+c.want+`}`)
+		outgrown := func() []Path {
+			live := Read(yamlDocument(t, `{a: p, spec: `+c.stored+`}`), obj, "us")
+			return Outgrown(live, live.Like(want))
+		}
+		assert.Equal(t, c.outgrown, joined(outgrown()), c)
+
+		var err error
+		obj.ManagedFields, err = Release(obj, "us", outgrown())
+		require.NoError(t, err)
+		assert.Empty(t, outgrown(), c)
+	}
+}
+
 func TestExtrasAreWhatOthersSetInTheGivenParts(t *testing.T) {
 	const ours = `{data: {a: p}, ports: [{port: 1}]}`
 	live := appliedByUs(t, ours, `{metadata: {labels: {a: q}}, b: q, data: {a: p, b: q}, ports: [{port: 1, protocol: TCP, note: q}]}`).read()

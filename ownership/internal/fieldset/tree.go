@@ -28,10 +28,11 @@ type Field struct {
 type owners []owner
 
 type owner struct {
-	name   string
-	ours   bool
-	itself bool           // it manages the field itself, as whoever added a list item does
-	inside *fieldpath.Set // nil if it manages only the field itself
+	name    string
+	ours    bool
+	applied bool           // this is its entry for applies
+	itself  bool           // it manages the field itself, as whoever added a list item does
+	inside  *fieldpath.Set // nil if it manages only the field itself
 }
 
 func (o owners) at(element fieldpath.PathElement) (inner owners) {
@@ -41,7 +42,7 @@ func (o owners) at(element fieldpath.PathElement) (inner owners) {
 		}
 		below, _ := m.inside.Children.Get(element)
 		if itself := m.inside.Members.Has(element); itself || below != nil {
-			inner = append(inner, owner{m.name, m.ours, itself, below})
+			inner = append(inner, owner{m.name, m.ours, m.applied, itself, below})
 		}
 	}
 	return inner
@@ -56,7 +57,7 @@ func (o owners) onlyWhole() bool {
 func Read(document map[string]any, live metav1.Object, manager string) *Field {
 	var all owners
 	for _, e := range live.GetManagedFields() {
-		all = append(all, owner{name: e.Manager, ours: e.Manager == manager, inside: setOf(&e)})
+		all = append(all, owner{name: e.Manager, ours: e.Manager == manager, applied: isApplyBy(&e, e.Manager), inside: setOf(&e)})
 	}
 	return build(document, all, nil, true)
 }
@@ -132,13 +133,14 @@ func (f *Field) member(step Step) *Field {
 }
 
 // IsEmpty reports whether f is absent, or a struct, map or list with no members.
-func (f *Field) IsEmpty() bool { return f == nil || !f.isLeaf() && len(f.order) == 0 }
+func (f *Field) IsEmpty() bool { return f == nil || !f.IsLeaf() && len(f.order) == 0 }
 
-func (f *Field) isLeaf() bool { return f != nil && f.members == nil }
+// IsLeaf reports whether f is one value: a scalar, or an atomic struct, map or list.
+func (f *Field) IsLeaf() bool { return f != nil && f.members == nil }
 
 // hasMembersLike reports whether f and other can be compared member by member.
 func (f *Field) hasMembersLike(other *Field) bool {
-	return f != nil && other != nil && !f.isLeaf() && !other.isLeaf() && f.isList == other.isList
+	return f != nil && other != nil && !f.IsLeaf() && !other.IsLeaf() && f.isList == other.isList
 }
 
 // At returns the field at path.
@@ -196,7 +198,7 @@ func (f *Field) Value() any {
 	switch {
 	case f == nil:
 		return nil
-	case f.isLeaf():
+	case f.IsLeaf():
 		return f.leaf
 	case f.isList:
 		items := make([]any, len(f.order))

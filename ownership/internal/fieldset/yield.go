@@ -24,7 +24,7 @@ func Yield(live, want *Field, patterns []Path) (y Yielded, err error) {
 		}
 		manager := f.OtherManager()
 		switch {
-		case !f.isLeaf() || f.isKey:
+		case !f.IsLeaf() || f.isKey:
 		case !path.WithinAny(patterns):
 			if manager != "" && !f.Ours() && want.At(path) != nil {
 				err = fmt.Errorf("%q has taken all of %s, which is atomic; yield that, and not a part of it", manager, path)
@@ -38,7 +38,7 @@ func Yield(live, want *Field, patterns []Path) (y Yielded, err error) {
 	})
 	// A Go type hides the fields that it lacks, and the zero values that it omits. managedFields still show them.
 	want.walk(nil, func(path Path, f *Field) bool {
-		hidden := f.isLeaf() && !f.isKey && live.At(path) == nil
+		hidden := f.IsLeaf() && !f.isKey && live.At(path) == nil
 		if hidden && f.OtherManager() != "" && path.WithinAny(patterns) {
 			y.Left = append(y.Left, path)
 		}
@@ -66,7 +66,7 @@ func droppedAlone(live, want *Field, path Path, patterns []Path) bool {
 	stillSet := dropped.Parent().WithinAny(patterns)
 	alone := !stillSet && !dropped[depth-1].Item
 	live.At(dropped).Held().walk(dropped, func(inner Path, f *Field) bool {
-		if f.isLeaf() && !inner.WithinAny(patterns) {
+		if f.IsLeaf() && !inner.WithinAny(patterns) {
 			alone = false
 		}
 		return alone

@@ -37,8 +37,9 @@ func (d *diagnoser) inTheWay() Diagnosis {
 // manager's lock. The webhook has to name the fields, and refuse them in a new object in the same words.
 func (d *diagnoser) forbiddenByWebhook() Diagnosis {
 	named := d.Cause.Fields
-	isOursOrAbsent := func(p fieldset.Path) bool { return d.Sent.At(p) != nil || d.merged.At(p) == nil }
-	if slices.ContainsFunc(named, isOursOrAbsent) || d.try(d.server.Create, d.Sent) != nil {
+	// To name a struct, map or list does not say which of its members is at fault.
+	mustStay := func(p fieldset.Path) bool { return d.Sent.At(p) != nil || !d.merged.At(p).IsLeaf() }
+	if slices.ContainsFunc(named, mustStay) || d.try(d.server.Create, d.Sent) != nil {
 		return Diagnosis{}
 	}
 	asNew, asUpdate := d.try(d.server.Create, d.merged), d.try(d.server.Update, d.merged)
