@@ -82,6 +82,17 @@ func TestUpdateInThePlaceOfAnApplyAlsoDropsOurAnnotation(t *testing.T) {
 	})
 }
 
+func TestUpdateInThePlaceOfAnApplyKeepsWhatAdmissionPutInAnEmptyStruct(t *testing.T) {
+	each(t, []mode{direct}, setup{}, func(e *env) {
+		e.rewriteOnCreate(map[string]string{"Widget": `[{"op":"add","path":"/spec/limits/max","value":9}]`})
+		const emptied = `{limits: {}, source: {}, selector: {}}`
+		original := e.applied(widget(e, `{limits: {}, source: {tag: a}, selector: {a: b}}`))
+		e.apply(widget(e, emptied))
+		e.assertSameEssence(e.applied(renamed(widget(e, emptied), "fresh")), original)
+		e.atRest(func() client.Object { return widget(e, emptied) })
+	})
+}
+
 func TestEmptyStructThatGainsOnlyEmptyListsKeepsWhatAdmissionAdded(t *testing.T) {
 	each(t, []mode{direct, withSource}, underRecreate.with(func(s *setup) { s.Kinds = []client.Object{&Widget{}} }), func(e *env) {
 		e.rewriteOnCreate(map[string]string{"Widget": `[{"op":"add","path":"/spec/class","value":"gold"}]`})

@@ -63,7 +63,8 @@ func (a *applier) sendAsUpdate(ctx context.Context, m write.Manifest) (next, err
 	if err != nil {
 		return done, err
 	}
-	return a.updateTo(ctx, fieldset.Merge(live, sent).WithTagsOf(live).Document())
+	leftToTheApply := fieldset.MayBeAtomic(sent)
+	return a.updateTo(ctx, fieldset.Merge(live, sent).WithTagsOf(live).WithAll(leftToTheApply, live).Document())
 }
 
 func (a *applier) mayDropHeadless() bool {

@@ -48,6 +48,18 @@ func Outgrown(live, want *Field) (structs []Path) {
 	return structs
 }
 
+// MayBeAtomic returns the empty structs of want whose stored content has no manager of its own. Only the server knows
+// whether that is an atomic value, which an apply replaces, or what admission has added, which it keeps.
+func MayBeAtomic(want *Field) (structs []Path) {
+	want.walk(nil, func(path Path, f *Field) bool {
+		if f.IsLeaf() && f.opened().IsEmpty() {
+			structs = append(structs, path)
+		}
+		return true
+	})
+	return structs
+}
+
 // opened gives an atomic struct its members. One that we applied empty looks atomic once the server has added defaults.
 func (f *Field) opened() *Field {
 	if document, isStruct := f.leaf.(map[string]any); isStruct {
