@@ -55,13 +55,17 @@ demo-programs: programs
 programs: ## Install etcd, the Kubernetes servers, kubectl, Locust and Valkey in bin/programs
 	@hack/install-programs.sh
 
-.PHONY: test test-slow test-newest test-oldest test-kube-1.37 fuzz
-test: programs bin/newest.work ## Run all but the slow tests on a real control plane, most with the race detector
+.PHONY: test test-long test-slow test-newest test-oldest test-kube-1.37 fuzz
+test: programs bin/newest.work ## Run all but the long and the slow tests on a real control plane, most with the race detector
 	@echo "Compiling and testing. The first time, nothing is printed for a few minutes."
-	$(call each,$(FLOOR_MODULES),$(ASSETS) $(FLOOR) $(GO_TEST) $(TESTFLAGS) $$($(FLOOR) go list ./... | grep -v /examples/))
+	$(call each,$(FLOOR_MODULES),$(ASSETS) $(FLOOR) $(GO_TEST) -short $(TESTFLAGS) $$($(FLOOR) go list ./... | grep -v /examples/))
 	@echo "test: the examples, the benchmark and the heap, without the race detector"
 	@$(ASSETS) $(NEWEST) $(GO_TEST) $(TESTFLAGS) ./examples/... ./internal/test/bench/...
 	@$(ASSETS) $(NEWEST) $(GO_TEST) -run=TestHeap $(TESTFLAGS) ./internal/test/faults
+
+test-long: programs ## Run the suites that `test` shortens in full, with the race detector
+	$(ASSETS) $(FLOOR) $(GO_TEST) $(TESTFLAGS) $(ON_TOP)
+	cd reconcile/reconcilelint && $(FLOOR) $(GO_TEST) $(TESTFLAGS) ./...
 
 test-slow: programs ## Run the tests named TestSlow..., which skip unless RECONCILEKIT_SLOW=1
 	$(call each,$(FLOOR_MODULES),$(ASSETS) $(PLAIN) RECONCILEKIT_SLOW=1 $(GO_TEST) -timeout=2h -run='^TestSlow' $(TESTFLAGS) ./...)

@@ -22,7 +22,7 @@ jobs:
       matrix:
         # The targets of .ci/run, grouped by the compilation that they share, and test-plugin, which is too slow for it.
         targets:
-          - test reconcilelint apidiff
+          - test test-long reconcilelint apidiff
           - test-newest test-oldest golangci-lint
           - demo verify check-alerts actionlint
           - test-adoption
