@@ -63,7 +63,7 @@ test: programs bin/newest.work ## Run all but the long and the slow tests on a r
 	@$(ASSETS) $(NEWEST) $(GO_TEST) $(TESTFLAGS) ./examples/... ./internal/test/bench/...
 	@$(ASSETS) $(NEWEST) $(GO_TEST) -run=TestHeap $(TESTFLAGS) ./internal/test/faults
 
-test-long: programs ## Run the suites that `test` shortens in full, with the race detector
+test-long: programs ## Run the long tests, which `test` leaves out, with the race detector
 	$(ASSETS) $(FLOOR) $(GO_TEST) $(TESTFLAGS) $(ON_TOP)
 	cd reconcile/reconcilelint && $(FLOOR) $(GO_TEST) $(TESTFLAGS) ./...
 

@@ -1,13 +1,11 @@
 package ownership_test
 
 import (
-	"net/http"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	admissionv1 "k8s.io/api/admission/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -34,9 +32,9 @@ func TestPartOfACustomResourceThatBecomesEmptyIsUpdatedInPlace(t *testing.T) {
 			"set":          {asUnstructured, widgetYAML, `{tags: [a]}`, `{tags: []}`},
 			"keyed-list":   {asUnstructured, widgetYAML, `{ports: [{port: 1}]}`, `{ports: []}`},
 			"only-a-list":  {asUnstructured, widgetYAML, `{source: {tag: a}}`, `{tags: []}`},
-			"first-lists":  {asUnstructured, widgetYAML, `{}`, `{tags: [], ports: []}`},
-			"first-atomic": {asUnstructured, widgetYAML, `{}`, `{steps: []}`},
-			"first-inner":  {asUnstructured, widgetYAML, `{values: {a: {}}}`, `{values: {a: {b: []}}, tags: []}`},
+			"gains-lists":  {asUnstructured, widgetYAML, `{}`, `{tags: [], ports: []}`},
+			"gains-atomic": {asUnstructured, widgetYAML, `{}`, `{steps: []}`},
+			"gains-inner":  {asUnstructured, widgetYAML, `{values: {a: {}}}`, `{values: {a: {b: []}}, tags: []}`},
 			"schemaless":   {asUnstructured, widgetYAML, `{values: {a: {b: c}}}`, `{values: {a: {}}}`},
 			"two-at-once":  {asUnstructured, widgetYAML, `{limits: {max: 1}, source: {tag: a}}`, `{limits: {}, source: {}}`},
 		} {
@@ -114,18 +112,11 @@ func TestEmptyStructThatGainsOnlyEmptyListsKeepsWhatAdmissionAdded(t *testing.T)
 }
 
 func TestEmptyStructGainsAnEmptySetWhicheverWriteFails(t *testing.T) {
-	eachCase(t, setup{}, map[string]int{"first": 1, "second": 2}, func(e *env, failing int) {
+	eachCase(t, setup{}, map[string]int{"first": 0, "second": 1}, func(e *env, writesBefore int) {
 		original := e.applied(widget(e, `{}`))
-		writes := 0
-		e.intercept(func(req *http.Request, next http.RoundTripper) (*http.Response, error) {
-			if req.Method != http.MethodGet {
-				if writes++; writes == failing {
-					return respond(apierrors.NewInternalError(assert.AnError)), nil
-				}
-			}
-			return next.RoundTrip(req)
-		})
+		crashAfter(e, writesBefore)
 		require.Error(e, e.applyErr(widget(e, `{tags: []}`)))
+		e.hook.Store(nil)
 		e.apply(widget(e, `{tags: []}`))
 		e.assertSameEssence(e.applied(renamed(widget(e, `{tags: []}`), "fresh")), original)
 		e.atRest(func() client.Object { return widget(e, `{tags: []}`) })

@@ -34,18 +34,20 @@ func (a *applier) sendWithEmptyParts(ctx context.Context, m write.Manifest) (nex
 	if !a.updated && fieldset.Empties(live, sent, storesEmptyLists) {
 		return a.sendAsUpdate(ctx, m)
 	}
-	if structs := fieldset.Outgrown(live, sent); storesEmptyLists && len(structs) > 0 {
-		return a.release(ctx, structs)
+	if storesEmptyLists {
+		if structs := fieldset.LeftUnmanaged(live, sent); len(structs) > 0 {
+			return a.stopManaging(ctx, structs)
+		}
 	}
 	return a.send(ctx, m)
 }
 
-// release changes no value. It keeps the apply that follows from removing these fields.
-func (a *applier) release(ctx context.Context, fields []fieldset.Path) (next, error) {
+// stopManaging changes no value. It keeps the apply that follows from removing these fields.
+func (a *applier) stopManaging(ctx context.Context, fields []fieldset.Path) (next, error) {
 	if !fieldset.Writable(a.live.Object) {
 		return readLive, nil
 	}
-	entries, err := fieldset.Release(a.live.Object, a.Manager, fields)
+	entries, err := fieldset.WithoutPaths(a.live.Object, a.Manager, fields)
 	if err != nil {
 		return done, err
 	}
@@ -63,7 +65,7 @@ func (a *applier) sendAsUpdate(ctx context.Context, m write.Manifest) (next, err
 	if err != nil {
 		return done, err
 	}
-	leftToTheApply := fieldset.MayBeAtomic(sent)
+	leftToTheApply := fieldset.EmptyAtomicStructs(sent)
 	return a.updateTo(ctx, fieldset.Merge(live, sent).WithTagsOf(live).WithAll(leftToTheApply, live).Document())
 }
 

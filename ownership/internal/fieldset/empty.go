@@ -34,9 +34,9 @@ func (f *Field) holdsOnlyEmptyLists() bool {
 	return len(f.members) > 0
 }
 
-// Outgrown returns the structs that we have applied as a whole, and in which want sets only empty lists. If such a struct
-// is not atomic but was applied empty, an apply of want manages nothing in it, and so removes it with all that it holds.
-func Outgrown(live, want *Field) (structs []Path) {
+// LeftUnmanaged returns the structs that we have applied as a whole, and in which want sets only empty lists. If such a
+// struct is not atomic but was applied empty, an apply of want manages nothing in it, and so removes it with all that it holds.
+func LeftUnmanaged(live, want *Field) (structs []Path) {
 	appliedWhole := func(m owner) bool { return m.ours && m.applied && m.inside == nil }
 	want.walk(nil, func(path Path, f *Field) bool {
 		stored := live.At(path)
@@ -48,9 +48,9 @@ func Outgrown(live, want *Field) (structs []Path) {
 	return structs
 }
 
-// MayBeAtomic returns the empty structs of want whose stored content has no manager of its own. Only the server knows
-// whether that is an atomic value, which an apply replaces, or what admission has added, which it keeps.
-func MayBeAtomic(want *Field) (structs []Path) {
+// EmptyAtomicStructs returns the empty structs of want that look atomic, since their stored content has no manager of its
+// own. Only the server knows whether that is an atomic value, which an apply replaces, or what admission added, which it keeps.
+func EmptyAtomicStructs(want *Field) (structs []Path) {
 	want.walk(nil, func(path Path, f *Field) bool {
 		if f.IsLeaf() && f.opened().IsEmpty() {
 			structs = append(structs, path)
@@ -68,8 +68,8 @@ func (f *Field) opened() *Field {
 	return f
 }
 
-// Release returns obj's managedFields with paths taken out of manager's apply entry. Its next apply then removes none of them.
-func Release(obj metav1.Object, manager string, paths []Path) ([]metav1.ManagedFieldsEntry, error) {
+// WithoutPaths returns obj's managedFields with paths taken out of manager's apply entry, so that its next apply keeps them.
+func WithoutPaths(obj metav1.Object, manager string, paths []Path) ([]metav1.ManagedFieldsEntry, error) {
 	entries := slices.Clone(obj.GetManagedFields())
 	ours := applyEntry(entries, manager)
 	if ours == nil {

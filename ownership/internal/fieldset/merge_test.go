@@ -172,9 +172,9 @@ func TestOnlyAPartThatWeEmptyCounts(t *testing.T) {
 	}
 }
 
-func TestAStructThatWeAppliedWholeIsOutgrownByEmptyLists(t *testing.T) {
+func TestAStructThatWeAppliedWholeIsLeftUnmanagedByEmptyLists(t *testing.T) {
 	const whole = `us Apply v1 {"f:a":{},"f:spec":{}}`
-	for _, c := range []struct{ entry, stored, want, outgrown string }{
+	for _, c := range []struct{ entry, stored, want, unmanaged string }{
 		{whole, `{}`, `{tags: []}`, "spec"},
 		{whole, `{size: default}`, `{tags: []}`, "spec"},
 		{whole, `{tags: []}`, `{tags: [], inner: {tags: []}}`, "spec"},
@@ -184,16 +184,16 @@ func TestAStructThatWeAppliedWholeIsOutgrownByEmptyLists(t *testing.T) {
 		{`us Update v1 {"f:a":{},"f:spec":{}}`, `{}`, `{tags: []}`, ""},
 	} {
 		obj, want := managedAs(c.entry), yamlDocument(t, `{a: p, spec: `+c.want+`}`)
-		outgrown := func() []Path {
+		unmanaged := func() []Path {
 			live := Read(yamlDocument(t, `{a: p, spec: `+c.stored+`}`), obj, "us")
-			return Outgrown(live, live.Like(want))
+			return LeftUnmanaged(live, live.Like(want))
 		}
-		assert.Equal(t, c.outgrown, joined(outgrown()), c)
+		assert.Equal(t, c.unmanaged, joined(unmanaged()), c)
 
 		var err error
-		obj.ManagedFields, err = Release(obj, "us", outgrown())
+		obj.ManagedFields, err = WithoutPaths(obj, "us", unmanaged())
 		require.NoError(t, err)
-		assert.Empty(t, outgrown(), c)
+		assert.Empty(t, unmanaged(), c)
 	}
 }
 

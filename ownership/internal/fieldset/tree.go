@@ -30,7 +30,7 @@ type owners []owner
 type owner struct {
 	name    string
 	ours    bool
-	applied bool           // this is its entry for applies
+	applied bool           // it manages the field by an apply, and not by an update
 	itself  bool           // it manages the field itself, as whoever added a list item does
 	inside  *fieldpath.Set // nil if it manages only the field itself
 }
